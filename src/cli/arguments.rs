@@ -1,0 +1,126 @@
+//! The command line.
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use lgc::{Kernels, Options};
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// One Prolog-like language for neurosymbolic AI. Try `lgc run digit_addition`.
+#[derive(Parser)]
+#[command(name = "lgc", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a program's actions, and answer its queries
+    Run {
+        /// A .lgc or .pl file, or the name of a bundled program
+        program: PathBuf,
+        /// Write the model and the results to this folder
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+        /// Replace earlier results in the --out folder
+        #[arg(long, requires = "out")]
+        overwrite: bool,
+        /// Run `train` blocks although --model is given
+        #[arg(long, requires = "model")]
+        keep_training: bool,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Answer one goal, and run no action
+    Query {
+        /// A .lgc or .pl file, or the name of a bundled program
+        program: PathBuf,
+        /// Such as 'path(a, X)'
+        goal: String,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Report the faults in programs, without reading their data or running them
+    Check {
+        /// .lgc or .pl files, or names of bundled programs
+        #[arg(required = true, value_name = "FILE")]
+        programs: Vec<PathBuf>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// List the bundled programs
+    List {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a bundled program, to copy and edit
+    Show {
+        /// As `lgc list` gives it
+        name: String,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Device {
+    Cpu,
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// Give a param a value
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    set: Vec<(String, String)>,
+    /// The seed of every random number [default: the model's, or else 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Load the weights that --out wrote to this folder
+    #[arg(long, value_name = "DIR")]
+    model: Option<PathBuf>,
+    /// Print the results as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// It never changes a result [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Where tensors are computed
+    #[arg(long, value_name = "D", default_value = "cpu")]
+    device: Device,
+    /// Use ordinary candle operations instead of the fused kernels
+    #[arg(long)]
+    plain: bool,
+    /// The time limit for grounding or compiling one query [default: 600]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
+    max_time: Option<Duration>,
+    /// The memory limit for grounding or compiling [default: 3000]
+    #[arg(long, value_name = "MB", value_parser = clap::value_parser!(u32).range(1..=16_000), help_heading = "Limits")]
+    max_memory: Option<u32>,
+    /// The limit on nested calls [default: 5000000]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_depth: Option<usize>,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.trim().to_string(), value.to_string()))
+        .ok_or("write it as NAME=VALUE")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or("give a number of seconds")
+}
+
+impl Common {
+    pub fn options(&self) -> Options {
+        let (mut options, Device::Cpu) = (Options::default(), self.device);
+        options.params.clone_from(&self.set);
+        options.model.clone_from(&self.model);
+        (options.seed, options.threads) = (self.seed, self.threads.map(usize::from));
+        options.kernels = if self.plain { Kernels::Plain } else { Kernels::Fused };
+        let limits = &mut options.limits;
+        limits.time = self.max_time.unwrap_or(limits.time);
+        limits.memory = self.max_memory.map_or(limits.memory, |megabytes| (megabytes as usize) << 20);
+        limits.depth = self.max_depth.unwrap_or(limits.depth);
+        options
+    }
+}

@@ -1,0 +1,134 @@
+//! Decides which columns of which file each argument takes.
+
+use crate::diagnostic::{At, Result, fault, suggest};
+use crate::program::{Column, DataBlock, Selector};
+use std::ops::Range;
+
+pub struct Heading {
+    pub file: String,
+    /// Empty if the file has no header.
+    pub names: Vec<String>,
+    pub width: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    Value,
+    Text,
+    Tensor,
+    List,
+    /// A list that runs to the end of each row, however long that is.
+    Rest,
+}
+
+pub struct Wanted {
+    pub argument: usize,
+    pub reading: Reading,
+    /// Counted from 0 within the file.
+    pub columns: Range<usize>,
+}
+
+/// `User ID`, `user_id` and `UserId` are one name.
+pub fn is_same_name(a: &str, b: &str) -> bool {
+    let letters =
+        |name: &str| name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect::<String>();
+    !letters(a).is_empty() && letters(a) == letters(b)
+}
+
+/// The columns of all the files, side by side.
+struct Columns<'a>(Vec<(&'a Heading, usize)>);
+
+impl Columns<'_> {
+    fn name(&self, at: usize) -> Option<&str> {
+        self.0[at].0.names.get(self.0[at].1).map(String::as_str)
+    }
+
+    fn named(&self, name: &str) -> Result<Option<usize>> {
+        let exact: Vec<usize> = (0..self.0.len()).filter(|&at| self.name(at) == Some(name)).collect();
+        let alike = (0..self.0.len()).filter(|&at| self.name(at).is_some_and(|other| is_same_name(name, other)));
+        match (if exact.is_empty() { alike.collect() } else { exact })[..] {
+            [a, b, ..] => Err(fault(
+                format!("columns {} and {} are both named `{name}`", a + 1, b + 1),
+                "select one with `column(Number)`",
+            )),
+            ref found => Ok(found.first().copied()),
+        }
+    }
+
+    fn too_few(&self, what: String) -> crate::diagnostic::Fault {
+        let file = self.0.last().map_or("the file", |last| &last.0.file);
+        fault(
+            format!("{what}, but {file} ends after {} columns", self.0.len()),
+            "columns count from 1; is `separator` right?",
+        )
+    }
+
+    fn position(&self, column: &Column) -> Result<usize> {
+        match column {
+            Column::Last => Ok(self.0.len().saturating_sub(1)),
+            Column::Number(number) if *number <= self.0.len() => Ok(number - 1),
+            Column::Number(number) => Err(self.too_few(format!("column {number} is selected"))),
+            Column::Named(name) => self.named(name)?.ok_or_else(|| {
+                fault(
+                    format!("no column is named `{name}`"),
+                    suggest(name, (0..self.0.len()).filter_map(|at| self.name(at))),
+                )
+            }),
+        }
+    }
+
+    fn selected(&self, selector: &Selector) -> Result<(Reading, Range<usize>)> {
+        let (reading, first, last) = match selector {
+            Selector::Column(column) => (Reading::Value, column, column),
+            Selector::Text(column) => (Reading::Text, column, column),
+            Selector::Tensor(first, last) => (Reading::Tensor, first, last),
+            Selector::List(first, last @ Column::Last) => (Reading::Rest, first, last),
+            Selector::List(first, last) => (Reading::List, first, last),
+            Selector::Row | Selector::OneOf(_) => {
+                return Err(fault("this selector takes no column", "use it for a variable of the path"));
+            }
+        };
+        let (first, last) = (self.position(first)?, self.position(last)?);
+        if first > last || !std::ptr::eq(self.0[first].0, self.0[last].0) {
+            return Err(fault(
+                "this range of columns is empty, or spans two files",
+                "give its first and last column in one file",
+            ));
+        }
+        Ok((reading, first..last + 1))
+    }
+}
+
+/// For each file, what the given arguments want of it. An argument has a selector, or else takes the column of its
+/// name, or else the next column that no other argument has taken.
+pub fn assign(block: &DataBlock, arguments: &[usize], headings: &[Heading]) -> Result<Vec<Vec<Wanted>>> {
+    let columns =
+        Columns(headings.iter().flat_map(|heading| (0..heading.width).map(move |at| (heading, at))).collect());
+    let mut chosen = Vec::new();
+    for argument in arguments.iter().map(|&at| &block.arguments[at]) {
+        let by_name = || Ok(columns.named(&argument.name)?.map(|at| (Reading::Value, at..at + 1)));
+        chosen.push(
+            argument
+                .selector
+                .as_ref()
+                .map_or_else(by_name, |selector| columns.selected(selector).map(Some))
+                .at(argument.span)?,
+        );
+    }
+    // A column with an empty name in a header is a row index or padding.
+    let mut is_taken: Vec<bool> = (0..columns.0.len()).map(|at| columns.name(at) == Some("")).collect();
+    chosen.iter().flatten().for_each(|(_, range)| is_taken[range.clone()].fill(true));
+    let (mut wanted, mut next): (Vec<Vec<Wanted>>, _) = (headings.iter().map(|_| Vec::new()).collect(), 0);
+    for (&argument, choice) in arguments.iter().zip(chosen) {
+        let free =
+            (next..is_taken.len()).chain(0..next).find(|&at| !is_taken[at]).map(|at| (Reading::Value, at..at + 1));
+        let own = &block.arguments[argument];
+        let (reading, range) =
+            choice.or(free).ok_or_else(|| columns.too_few(format!("`{}` needs a column", own.name)).at(own.span))?;
+        (is_taken[range.start], next) = (true, range.end);
+        let (heading, first) = columns.0[range.start];
+        let file = headings.iter().position(|other| std::ptr::eq(other, heading)).unwrap_or_default();
+        wanted[file].push(Wanted { argument, reading, columns: first..first + range.len() });
+    }
+    Ok(wanted)
+}

@@ -1,0 +1,210 @@
+//! Reads the cells of a text table.
+
+use super::columns::{Reading, Wanted};
+use super::dialect::{Dialect, cells, reader};
+use super::{Extracted, floats};
+use crate::diagnostic::{Fault, Result, fault};
+use crate::program::{DataBlock, decode};
+use crate::term::{Number, Store, Term};
+use csv::StringRecord;
+
+pub struct Table {
+    file: String,
+    text: String,
+    /// The lines that `skip` removed from the top.
+    skipped: usize,
+    separator: u8,
+    leading: usize,
+    pub names: Vec<String>,
+    pub width: usize,
+}
+
+/// What a cell holds.
+enum Cell {
+    Number(Number),
+    /// A number with a decimal comma. It is in doubt if the comma could separate thousands.
+    Comma(f64, bool),
+    /// A number in some other spelling, such as `1,234.5` or `12%`.
+    Formatted,
+    Text,
+}
+
+fn classify(cell: &str) -> Cell {
+    if let Some(number) = Number::parse(cell) {
+        return Cell::Number(number);
+    }
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let plain = cell.replace('\u{2212}', "-");
+    if let Some((whole, fraction)) = plain.trim_start_matches('-').split_once(',').filter(|(whole, _)| is_digits(whole))
+        && let Some(Number::Float(value)) =
+            Number::parse(&plain.replace(',', ".")).filter(|_| fraction.starts_with(|c: char| c.is_ascii_digit()))
+    {
+        return Cell::Comma(value, fraction.len() == 3 && whole.len() <= 3 && !whole.starts_with('0'));
+    }
+    let bare = plain.trim_matches(|c: char| "-()%$€£".contains(c) || c.is_whitespace());
+    let mut groups = bare.split([',', '.', ' ', '\'', '\u{a0}', '\u{202f}']);
+    let is_grouped =
+        groups.next().is_some_and(|first| is_digits(first) && (first.len() <= 3 || bare.len() < plain.len()))
+            && groups.next_back().is_none_or(|last| is_digits(last) && (last.len() == 3 || bare.contains([',', '.'])))
+            && groups.all(|group| is_digits(group) && group.len() == 3);
+    match Number::parse(&plain) {
+        Some(number) => Cell::Number(number),
+        None if is_grouped && bare.matches('.').count() < 3 => Cell::Formatted,
+        None => Cell::Text,
+    }
+}
+
+/// The state of reading one file's rows.
+struct Rows<'a> {
+    table: &'a Table,
+    line: usize,
+    /// The first number whose comma is in doubt, and whether some other has settled that commas are decimal.
+    doubt: Option<Fault>,
+    commas_are_decimal: bool,
+}
+
+impl Rows<'_> {
+    fn fault(&self, column: usize, problem: &str, hint: &str) -> Fault {
+        let name = self.table.names.get(column).map_or(String::new(), |name| format!(" ({name})"));
+        fault(format!("{}, line {}, column {}{name}: {problem}", self.table.file, self.line, column + 1), hint)
+    }
+
+    fn number(&mut self, column: usize, cell: &str) -> Result<Option<Number>> {
+        const HINT: &str = "save numbers plainly, as in 1234.5, or keep the column as text with `text(Column)`";
+        match classify(cell) {
+            Cell::Number(number) => Ok(Some(number)),
+            Cell::Comma(value, is_in_doubt) => {
+                self.commas_are_decimal |= !is_in_doubt;
+                if is_in_doubt && self.doubt.is_none() {
+                    self.doubt = Some(self.fault(
+                        column,
+                        &format!("the comma in `{cell}` may mark decimals or thousands"),
+                        HINT,
+                    ));
+                }
+                Ok(Some(Number::Float(value)))
+            }
+            Cell::Formatted => Err(self.fault(column, &format!("`{cell}` is a formatted number"), HINT)),
+            Cell::Text => Ok(None),
+        }
+    }
+
+    fn term(&mut self, column: usize, cell: &str, store: &mut Store) -> Result<Term> {
+        Ok(self.number(column, cell)?.map_or_else(|| Term::named(cell), |number| store.number(&number)))
+    }
+
+    fn single(&mut self, column: usize, cell: &str) -> Result<f32> {
+        let number =
+            self.number(column, cell)?.map(|number| number.to_f64() as f32).filter(|number| number.is_finite());
+        let problem = || {
+            if cell.is_empty() {
+                "the cell is empty".to_string()
+            } else {
+                format!("`{cell}` is not a number that a tensor can hold")
+            }
+        };
+        number.ok_or_else(|| {
+            self.fault(column, &problem(), "a tensor needs a number in every cell; fill it in, or drop the row")
+        })
+    }
+
+    fn check_width(&self, row: &[&str], wanted: &[Wanted]) -> Result<()> {
+        let rest = wanted.iter().filter(|each| each.reading == Reading::Rest).map(|each| each.columns.start).min();
+        let needed = wanted.iter().filter(|each| each.reading != Reading::Rest).map(|each| each.columns.end).max();
+        let width = self.table.width;
+        let is_wrong = match rest {
+            Some(start) => row.len() < needed.unwrap_or(0).max(start),
+            None => row.len() < width || row[width..].iter().any(|cell| !cell.is_empty()),
+        };
+        if is_wrong {
+            let message = format!(
+                "{}, line {}: this row has {} cells, but the table has {width} columns",
+                self.table.file,
+                self.line,
+                row.len()
+            );
+            return Err(fault(
+                message,
+                "is the file truncated, or a cell missing its quotes? `skip = N.` passes over lines at the top",
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Table {
+    pub fn new(bytes: &[u8], file: &str, block: &DataBlock) -> Result<Table> {
+        let mut text = decode(bytes, file)?;
+        if text.contains('\0') {
+            return Err(fault(format!("{file} is not text"), "save it as CSV in UTF-8, or set `format`"));
+        }
+        text.drain(..text.split_inclusive('\n').take(block.skip).map(str::len).sum::<usize>());
+        let Dialect { separator, leading, names, width } = Dialect::of(&text, file, block)?;
+        Ok(Table { file: file.to_string(), text, skipped: block.skip, separator, leading, names, width })
+    }
+
+    pub fn extract(&self, wanted: &[Wanted], store: &mut Store) -> Result<(usize, Vec<Extracted>)> {
+        let mut rows = Rows { table: self, line: 0, doubt: None, commas_are_decimal: false };
+        let mut outputs = vec![(Vec::new(), Vec::new()); wanted.len()];
+        let (mut reader, mut record, mut seen) = (reader(&self.text, self.separator), StringRecord::new(), 0);
+        while reader
+            .read_record(&mut record)
+            .map_err(|error| fault(format!("{}: {error}", self.file), "save it again as CSV"))?
+        {
+            let row: smallvec::SmallVec<[&str; 16]> = cells(&record, self.separator).collect();
+            seen += usize::from(row.iter().any(|cell| !cell.is_empty()));
+            if seen <= self.leading || row.iter().all(|cell| cell.is_empty()) {
+                continue;
+            }
+            rows.line = self.line_of(&record);
+            rows.check_width(&row, wanted)?;
+            if row.iter().eq(&self.names) {
+                return Err(rows.fault(0, "the header is repeated", "remove it from the middle of the file"));
+            }
+            for (Wanted { reading, columns, .. }, (terms, numbers)) in wanted.iter().zip(&mut outputs) {
+                let columns = columns.start..if *reading == Reading::Rest { row.len() } else { columns.end };
+                match reading {
+                    Reading::Value => terms.push(rows.term(columns.start, row[columns.start], store)?),
+                    Reading::Text => terms.push(Term::named(row[columns.start])),
+                    Reading::Tensor => columns
+                        .into_iter()
+                        .try_for_each(|at| rows.single(at, row[at]).map(|number| numbers.push(number)))?,
+                    Reading::List | Reading::Rest => {
+                        let items = columns.filter(|&at| !row[at].is_empty()).map(|at| rows.term(at, row[at], store));
+                        terms.push(items.collect::<Result<Vec<_>>>().map(|items| store.list(&items))?);
+                    }
+                }
+            }
+        }
+        if let Some(doubt) = rows.doubt.filter(|_| !rows.commas_are_decimal) {
+            return Err(doubt);
+        }
+        if self.text.matches('"').count() % 2 == 1 && record_spans_lines(&self.text, self.separator) {
+            return Err(fault(
+                format!("{}, line {}: a quote is never closed", self.file, rows.line),
+                "close it, or double a quote inside a cell",
+            ));
+        }
+        let extracted = wanted.iter().zip(outputs).map(|(wanted, (terms, numbers))| match wanted.reading {
+            Reading::Tensor => floats(vec![wanted.columns.len()], numbers),
+            _ => Extracted::Terms(terms),
+        });
+        Ok((seen - self.leading, extracted.collect()))
+    }
+
+    /// The reader places a record before the line ends that precede it.
+    fn line_of(&self, record: &StringRecord) -> usize {
+        let Some(position) = record.position() else { return 0 };
+        let ends = self.text.as_bytes()[position.byte() as usize..].iter().take_while(|byte| b"\r\n".contains(byte));
+        self.skipped + position.line() as usize + ends.filter(|&&byte| byte == b'\n').count()
+    }
+}
+
+/// Whether the last record has a line end in its last cell, as it does when a quote swallows the rest of the file.
+fn record_spans_lines(text: &str, separator: u8) -> bool {
+    reader(text, separator)
+        .into_records()
+        .flatten()
+        .last()
+        .is_some_and(|last| last.iter().next_back().is_some_and(|cell| cell.contains('\n')))
+}

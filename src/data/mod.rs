@@ -1,0 +1,126 @@
+//! Files to relations and arrays. Nothing here knows of rules.
+
+mod arrays;
+mod columns;
+mod csv;
+mod dialect;
+mod files;
+mod numbers;
+
+use crate::diagnostic::{At, Result, fault};
+use crate::program::{DataBlock, Format, Selector};
+use crate::tensor::{Array, Elements, parallel};
+use crate::term::{Handle, Store, Term};
+use columns::{Heading, Wanted};
+use files::{File, Instance};
+use std::path::Path;
+
+/// The facts of a relation, one after another.
+pub struct Relation {
+    pub rows: Vec<Term>,
+    pub count: usize,
+}
+
+enum Sheet {
+    Text(csv::Table),
+    Numbers(arrays::NumberArray),
+}
+
+/// What a file gives for one argument.
+enum Extracted {
+    Terms(Vec<Term>),
+    Tensors(Array),
+}
+
+fn open(file: &File, block: &DataBlock) -> Result<Sheet> {
+    let bytes = file.read()?;
+    match block.format.or_else(|| file.format()).unwrap_or_else(|| arrays::format_of(&bytes)) {
+        Format::Csv => csv::Table::new(&bytes, &file.name, block).map(Sheet::Text),
+        Format::Idx => arrays::read_idx(bytes, &file.name).map(Sheet::Numbers),
+        Format::Npy => arrays::read_npy(&bytes, &file.name).map(Sheet::Numbers),
+    }
+}
+
+/// Reads a block's files. Its tensors are added to `arrays`.
+pub fn read(
+    block: &DataBlock,
+    datasets: Option<&Path>,
+    store: &mut Store,
+    arrays: &mut Vec<Array>,
+) -> Result<Relation> {
+    let instances = files::find(block, datasets, store).at(block.from_span)?;
+    let files: Vec<&File> = instances.iter().flat_map(|instance| &instance.files).collect();
+    let mut sheets: Vec<Option<Result<Sheet>>> = files.iter().map(|_| None).collect();
+    parallel::for_each(sheets.iter_mut().zip(files), |(sheet, file)| *sheet = Some(open(file, block)));
+    let (mut sheets, mut relation) = (sheets.into_iter().flatten(), Relation { rows: Vec::new(), count: 0 });
+    for instance in &instances {
+        let sheets = sheets.by_ref().take(instance.files.len()).collect::<Result<Vec<_>>>();
+        sheets.and_then(|sheets| add_rows(block, instance, sheets, store, arrays, &mut relation)).at(block.from_span)?;
+    }
+    Ok(relation)
+}
+
+/// Adds the rows of files that stand side by side.
+fn add_rows(
+    block: &DataBlock,
+    instance: &Instance,
+    sheets: Vec<Sheet>,
+    store: &mut Store,
+    arrays: &mut Vec<Array>,
+    relation: &mut Relation,
+) -> Result<()> {
+    let from_columns: Vec<usize> = (0..block.arguments.len())
+        .filter(|&at| instance.values[at].is_none() && !matches!(block.arguments[at].selector, Some(Selector::Row)))
+        .collect();
+    // A matrix is one column of vectors, unless the block reads it column by column.
+    let spreads =
+        from_columns.len() > sheets.len() || from_columns.iter().any(|&at| block.arguments[at].selector.is_some());
+    let heading = |(sheet, file): (&Sheet, &File)| match sheet {
+        Sheet::Text(table) => Heading { file: file.name.clone(), names: table.names.clone(), width: table.width },
+        Sheet::Numbers(array) => Heading { file: file.name.clone(), names: Vec::new(), width: array.columns(spreads) },
+    };
+    let wanted =
+        columns::assign(block, &from_columns, &sheets.iter().zip(&instance.files).map(heading).collect::<Vec<_>>())?;
+    let (mut columns, mut count, first_array) = (vec![Vec::new(); block.arguments.len()], None, arrays.len());
+    for ((sheet, file), wanted) in sheets.into_iter().zip(&instance.files).zip(&wanted) {
+        let (rows, extracted) = match sheet {
+            Sheet::Text(table) => table.extract(wanted, store)?,
+            Sheet::Numbers(array) => array.extract(wanted, spreads, store)?,
+        };
+        if let Some(expected) = count.replace(rows).filter(|&expected| expected != rows) {
+            let message = format!("{} has {rows} rows, but {} has {expected}", file.name, instance.files[0].name);
+            return Err(fault(message, "files that are read side by side need the same number of rows"));
+        }
+        for (Wanted { argument, .. }, extracted) in wanted.iter().zip(extracted) {
+            columns[*argument] = match extracted {
+                Extracted::Terms(terms) => terms,
+                Extracted::Tensors(array) => {
+                    arrays.push(numbers::prepare(array, block).at(block.arguments[*argument].span)?);
+                    (0..rows as u32)
+                        .map(|row| Term::tensor(Handle::Row { array: arrays.len() as u32 - 1, row }))
+                        .collect()
+                }
+            };
+        }
+    }
+    if arrays.len() == first_array && (block.shape.is_some() || block.rescale.is_some() || block.channels_last) {
+        return Err(fault(
+            "`shape`, `rescale` and `channels` are for tensors, and no argument is one",
+            "select one with `columns(A..B)`",
+        ));
+    }
+    let count = count.unwrap_or(0);
+    relation.rows.reserve(count * columns.len());
+    for row in 0..count {
+        let cell = |(column, value): (&Vec<Term>, &Option<Term>)| {
+            column.get(row).copied().or(*value).unwrap_or(Term::index(row))
+        };
+        relation.rows.extend(columns.iter().zip(&instance.values).map(cell));
+    }
+    relation.count += count;
+    Ok(())
+}
+
+fn floats(shape: Vec<usize>, numbers: Vec<f32>) -> Extracted {
+    Extracted::Tensors(Array { shape, elements: Elements::Floats(numbers) })
+}

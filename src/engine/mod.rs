@@ -1,0 +1,14 @@
+//! The public interface: load a program, run it, query it, and save what it learnt.
+
+mod error;
+mod model;
+mod options;
+mod program;
+mod queries;
+mod results;
+
+pub use error::{Error, Place, Problem};
+pub use model::{MODEL_FILES, write_atomically};
+pub use options::Options;
+pub use program::{Program, Source};
+pub use results::{Answer, Event, Report};

@@ -1,0 +1,201 @@
+//! Saved models. `model.safetensors` holds everything, so that replacing one file replaces the model.
+
+use super::{Error, Program};
+use crate::diagnostic::{Cause, Result, fault};
+use crate::learn::learnable_clauses;
+use crate::tensor::Parameter;
+use crate::term::Symbol;
+use candle_core::{Device, Tensor};
+use safetensors::SafeTensors;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::io::Write;
+use std::path::Path;
+
+/// The files that [`Program::save`] writes.
+pub const MODEL_FILES: [&str; 2] = ["model.safetensors", "model.txt"];
+const FORMAT_VERSION: u64 = 1;
+/// The key of the manifest in the file's metadata.
+const MANIFEST_KEY: &str = "lgc";
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    group: String,
+    is_trained: bool,
+    /// The text of each row's key, for a table.
+    keys: Option<Vec<String>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Manifest {
+    format_version: u64,
+    pub seed: u64,
+    /// The params that were set from outside the program.
+    pub params: Vec<(String, String)>,
+    /// The layers of each network.
+    pub networks: BTreeMap<String, String>,
+    learnable_clauses: Vec<String>,
+    /// Those clauses with their learnt probabilities, for people to read.
+    pub learnt: Vec<String>,
+    tensors: BTreeMap<String, Entry>,
+}
+
+#[derive(Default)]
+pub struct Saved {
+    pub manifest: Manifest,
+    pub parameters: Vec<Parameter>,
+}
+
+impl Saved {
+    pub fn read(folder: &Path) -> Result<Saved> {
+        let path = folder.join(MODEL_FILES[0]);
+        let unreadable =
+            |error| fault(format!("cannot read {}: {error}", path.display()), "give a folder that `--out` wrote");
+        let damaged = |why: String| {
+            fault(format!("{} is damaged, or is not an lgc model: {why}", path.display()), "copy or train it again")
+        };
+        let bytes = std::fs::read(&path).map_err(unreadable)?;
+        let (_, header) = SafeTensors::read_metadata(&bytes).map_err(|error| damaged(error.to_string()))?;
+        let text = header
+            .metadata()
+            .as_ref()
+            .and_then(|all| all.get(MANIFEST_KEY))
+            .ok_or_else(|| damaged("it has no manifest".into()))?;
+        let json: serde_json::Value = serde_json::from_str(text).map_err(|error| damaged(error.to_string()))?;
+        if json["format_version"] != FORMAT_VERSION {
+            let message = format!(
+                "{} has format version {}, and this lgc reads {FORMAT_VERSION}",
+                path.display(),
+                json["format_version"]
+            );
+            return Err(fault(message, "upgrade lgc"));
+        }
+        let manifest: Manifest = serde_json::from_value(json).map_err(|error| damaged(error.to_string()))?;
+        let tensors = candle_core::safetensors::load_buffer(&bytes, &Device::Cpu)?;
+        let parameter = |(name, entry): (&String, &Entry)| {
+            let fits =
+                |tensor: &&Tensor| entry.keys.as_ref().is_none_or(|keys| tensor.dims().first() == Some(&keys.len()));
+            let tensor = tensors.get(name).filter(fits).ok_or_else(|| damaged(format!("{name} is missing")))?;
+            let keys = entry.keys.iter().flatten().map(|key| Symbol::new(key)).collect();
+            let shape = &tensor.dims()[usize::from(entry.keys.is_some())..];
+            Ok(Parameter::restored(name, &entry.group, shape, tensor.flatten_all()?.to_vec1()?, keys, entry.is_trained))
+        };
+        Ok(Saved { parameters: manifest.tensors.iter().map(parameter).collect::<Result<_>>()?, manifest })
+    }
+}
+
+impl Manifest {
+    pub fn of(program: &Program) -> Manifest {
+        Manifest {
+            format_version: FORMAT_VERSION,
+            seed: program.options.seed.unwrap_or(0),
+            params: program.options.params.iter().cloned().collect::<BTreeMap<_, _>>().into_iter().collect(),
+            networks: program.networks.descriptions(),
+            learnable_clauses: learnable_clauses(&program.loaded.database),
+            learnt: program.learnt.clone(),
+            tensors: BTreeMap::new(),
+        }
+    }
+
+    /// Refuses a model whose learnt values the program would silently not use.
+    pub fn check_fits(&self, program: &Program) -> Result<()> {
+        if self.tensors.is_empty() {
+            return Ok(());
+        }
+        let (groups, clauses) = (program.networks.groups(), learnable_clauses(&program.loaded.database));
+        let clauses: hashbrown::HashSet<&String> = clauses.iter().collect();
+        let is_known = |group: &&String| groups.iter().any(|known| crate::tensor::covers(known, group));
+        let unknown_group = self.tensors.values().map(|entry| &entry.group).find(|group| !is_known(group));
+        match unknown_group.or(self.learnable_clauses.iter().find(|clause| !clauses.contains(clause))) {
+            Some(missing) => Err(fault(
+                format!("the model has weights for `{missing}`, which the program lacks"),
+                "load it with the program that trained it",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub fn save(mut self, program: &Program, folder: &Path, overwrites: bool) -> Result<()> {
+        let mut tensors = Vec::new();
+        for parameter in program.networks.parameters.all() {
+            // Keys in order of their text, so that the file does not depend on the order they were met in.
+            let (values, width) = (parameter.values(), parameter.width());
+            let mut rows: Vec<(&str, usize)> =
+                values.keys.iter().enumerate().map(|(row, key)| (key.text(), row)).collect();
+            rows.sort_unstable();
+            let (tensor, keys) = match rows.len() {
+                0 if values.numbers.is_empty() => continue,
+                0 => (Tensor::from_slice(&values.numbers, &parameter.shape[..], &Device::Cpu)?, None),
+                count => {
+                    let numbers =
+                        rows.iter().flat_map(|&(_, row)| &values.numbers[row * width..][..width]).copied().collect();
+                    let tensor = Tensor::from_vec(numbers, [&[count], &parameter.shape[..]].concat(), &Device::Cpu)?;
+                    (tensor, Some(rows.iter().map(|(key, _)| key.to_string()).collect()))
+                }
+            };
+            self.tensors.insert(
+                parameter.name.clone(),
+                Entry { group: parameter.group.clone(), is_trained: values.is_trained, keys },
+            );
+            tensors.push((parameter.name.clone(), tensor));
+        }
+        let failed =
+            |why: String| fault(format!("cannot encode the model: {why}"), "this is a fault in lgc; please report it");
+        let metadata =
+            [(MANIFEST_KEY.to_string(), serde_json::to_string(&self).map_err(|error| failed(error.to_string()))?)];
+        let views = tensors.iter().map(|(name, tensor)| (name, tensor));
+        let bytes = safetensors::serialize(views, Some(metadata.into())).map_err(|error| failed(error.to_string()))?;
+        write_file(&folder.join(MODEL_FILES[0]), &bytes, overwrites)?;
+        write_file(&folder.join(MODEL_FILES[1]), self.readable(program, &tensors).as_bytes(), overwrites)
+    }
+
+    fn readable(&self, program: &Program, tensors: &[(String, Tensor)]) -> String {
+        let mut text = format!(
+            "lgc model, format version {FORMAT_VERSION}\nprogram: {}\nseed: {}\n",
+            program.sources.file(0).name,
+            self.seed
+        );
+        let mut section = |title: &str, lines: Vec<String>| {
+            if !lines.is_empty() {
+                _ = writeln!(text, "\n{title}:\n  {}", lines.join("\n  "));
+            }
+        };
+        section(
+            "params",
+            program.loaded.declarations.params.iter().map(|param| format!("{} = {}", param.name, param.text)).collect(),
+        );
+        section("networks", self.networks.iter().map(|(name, layers)| format!("{name} = {layers}")).collect());
+        section("tensors", tensors.iter().map(|(name, tensor)| format!("{name} {:?}", tensor.dims())).collect());
+        section("learnt probabilities", program.learnt.clone());
+        text
+    }
+}
+
+/// Writes a file whole or not at all, making its folder if need be. Unless `overwrites`, an existing file is an error.
+pub fn write_atomically(path: &Path, bytes: &[u8], overwrites: bool) -> Result<(), Error> {
+    write_file(path, bytes, overwrites).map_err(Error::unplaced)
+}
+
+fn write_file(path: &Path, bytes: &[u8], overwrites: bool) -> Result<()> {
+    let write = || {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        if overwrites { file.persist(path) } else { file.persist_noclobber(path) }
+            .map(drop)
+            .map_err(|failure| failure.error)
+    };
+    write().map_err(|error: std::io::Error| match error.kind() {
+        std::io::ErrorKind::AlreadyExists if path.exists() => {
+            fault(format!("{} already exists", path.display()), "choose another folder, or ask to overwrite it")
+                .because(Cause::WrongCall)
+        }
+        _ => fault(
+            format!("cannot write {}: {error}", path.display()),
+            "check the folder's permissions and the free space",
+        ),
+    })
+}

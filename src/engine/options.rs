@@ -1,0 +1,41 @@
+//! How a program is loaded and run.
+
+use crate::limits::Limits;
+use crate::tensor::Kernels;
+use std::path::PathBuf;
+
+/// How a program is loaded and run. Start from `Options::default()`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Values for the program's params, as names and text.
+    pub params: Vec<(String, String)>,
+    /// The seed of every random number. The default is the loaded model's, or else 0.
+    pub seed: Option<u64>,
+    /// The default is one for each core. It never changes a result.
+    pub threads: Option<usize>,
+    /// A folder written by [`Program::save`](crate::Program::save), to take the weights from.
+    pub model: Option<PathBuf>,
+    /// Whether `train` blocks run although a model is loaded.
+    pub keeps_training: bool,
+    /// The folder of named data sets. The default is `$LGC_DATA`, or else `lgc` in the user's cache folder.
+    pub datasets: Option<PathBuf>,
+    /// Which form of the tensor operations runs.
+    pub kernels: Kernels,
+    /// What stops a runaway program.
+    pub limits: Limits,
+}
+
+impl Options {
+    /// Gives a param a value, as `--set name=value` does.
+    #[must_use]
+    pub fn set(mut self, name: &str, value: impl ToString) -> Options {
+        self.params.push((name.to_string(), value.to_string()));
+        self
+    }
+
+    pub(super) fn datasets(&self) -> Option<PathBuf> {
+        let from_environment = || std::env::var_os("LGC_DATA").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        self.datasets.clone().or_else(from_environment).or_else(|| Some(dirs::cache_dir()?.join("lgc")))
+    }
+}

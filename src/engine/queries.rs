@@ -1,0 +1,162 @@
+//! A program's `query/1` and `evidence/1,2`, and the answers to goals.
+
+use super::{Answer, Report};
+use crate::diagnostic::{At, Fault, Result, Span, fault};
+use crate::ground::{Answers, Grounder, Truth};
+use crate::infer::Planner;
+use crate::program::{Database, Module};
+use crate::syntax::{Writer, show};
+use crate::term::{Symbol, Term};
+use hashbrown::HashSet;
+
+pub type Goal = (Term, Span);
+
+/// What is known to hold or not to hold.
+pub struct Observation {
+    pub atom: Term,
+    pub is_true: bool,
+    pub truth: Truth,
+    pub span: Span,
+}
+
+fn place_of(database: &Database, name: &str, arity: usize) -> Option<Span> {
+    database.predicate(database.find(Module::USER, Symbol::new(name), arity)?).span
+}
+
+pub fn evidence_place(database: &Database) -> Option<Span> {
+    place_of(database, "evidence", 1).or_else(|| place_of(database, "evidence", 2))
+}
+
+/// The arguments of each answer of one of the program's predicates, if it has that predicate.
+pub fn stated(grounder: &mut Grounder, name: &str, arity: usize) -> Result<Vec<(Vec<Term>, Span)>> {
+    let database = grounder.world.database;
+    let Some(id) = database.find(Module::USER, Symbol::new(name), arity) else { return Ok(Vec::new()) };
+    let (predicate, goal) =
+        (database.predicate(id), grounder.store.build(name, &(0..arity).map(Term::slot).collect::<Vec<_>>()));
+    let first = predicate.span.unwrap_or_default();
+    let answers = grounder.solve(goal).at(first)?;
+    let place = |args: &[Term]| database.statement_span(id, args).unwrap_or(first);
+    Ok(answers.iter().map(|(args, _)| (args.to_vec(), place(args))).collect())
+}
+
+pub fn asked(planner: &mut Planner) -> Result<Vec<Goal>> {
+    Ok(stated(&mut planner.grounder, "query", 1)?.into_iter().map(|(args, span)| (args[0], span)).collect())
+}
+
+/// What `evidence(Atom)` or `evidence(Atom, Value)` says. An atom with variables stands for each of its answers.
+pub fn observe(grounder: &mut Grounder, args: &[Term], span: Span, observations: &mut Vec<Observation>) -> Result<()> {
+    let (mut atom, mut is_true) = match args.get(1).map_or(Some("true"), |value| value.as_text()) {
+        Some("none") => return Ok(()),
+        Some(value @ ("true" | "false")) => (args[0], value == "true"),
+        _ => {
+            return Err(fault(
+                format!("evidence has the value {}", show(&grounder.store, args[1])),
+                "write `true` or `false`",
+            )
+            .at(span));
+        }
+    };
+    while let Some(("\\+" | "not", &[inner])) = grounder.store.parts(atom) {
+        (atom, is_true) = (inner, !is_true);
+    }
+    let atom = grounder.store.renumber(atom).0;
+    let answers = grounder.solve(atom).at(span)?;
+    let instances = answers.iter().map(|(bindings, truth)| (grounder.store.substitute(atom, bindings), truth));
+    for (atom, truth) in instances.chain((answers.len() == 0).then_some((atom, Truth::FALSE))) {
+        observations.push(Observation { atom, is_true, truth: if is_true { truth } else { !truth }, span });
+    }
+    Ok(())
+}
+
+pub fn observations(grounder: &mut Grounder) -> Result<Vec<Observation>> {
+    let mut observations = Vec::new();
+    for (args, span) in [stated(grounder, "evidence", 1)?, stated(grounder, "evidence", 2)?].concat() {
+        observe(grounder, &args, span, &mut observations)?;
+    }
+    Ok(observations)
+}
+
+pub fn truths(observations: &[Observation]) -> Vec<Truth> {
+    observations.iter().map(|observation| observation.truth).collect()
+}
+
+/// Names a set of observations that cannot hold together, none of which could be left out.
+pub fn impossible(planner: &mut Planner, observations: &[Observation]) -> Result<Fault> {
+    const MOST_NAMED: usize = 12;
+    let (all, mut clash, mut end) = (truths(observations), Vec::<usize>::new(), observations.len());
+    let mut is_impossible = |clash: &[usize], prefix: usize| -> Result<bool> {
+        let evidence: Vec<Truth> = all[..prefix].iter().copied().chain(clash.iter().map(|&at| all[at])).collect();
+        let plan = planner.plan(&evidence, &[])?;
+        Ok(planner.runtime.posterior(&plan)?.evidence.is_zero())
+    };
+    // The shortest prefix that completes the clash ends in one of its members.
+    while end > 0 && clash.len() < MOST_NAMED && !is_impossible(&clash, 0)? {
+        let mut possible = 0;
+        while possible + 1 < end {
+            let middle = usize::midpoint(possible, end);
+            if is_impossible(&clash, middle)? { end = middle } else { possible = middle }
+        }
+        end -= 1;
+        clash.push(end);
+    }
+    let describe = |&at: &usize| {
+        format!("{} is {}", show(&planner.grounder.store, observations[at].atom), observations[at].is_true)
+    };
+    let mut named: Vec<String> = clash.iter().rev().map(describe).collect();
+    named.extend((clash.len() == MOST_NAMED).then(|| "perhaps more".to_string()));
+    let message = format!("the evidence is impossible: in no world {}", named.join(" and "));
+    Ok(fault(message, "correct an observation, or add a rule or a small probability that explains it")
+        .at(observations[clash[0]].span))
+}
+
+/// A goal's answers, where one with variables left in it must be certain.
+pub fn solve(grounder: &mut Grounder, (goal, span): Goal) -> Result<Answers> {
+    let answers = grounder.solve(goal).at(span)?;
+    if let Some((bindings, _)) =
+        answers.iter().find(|(bindings, truth)| *truth != Truth::TRUE && !bindings.iter().all(|term| term.is_ground()))
+    {
+        let answer = grounder.store.substitute(goal, bindings);
+        let message = format!(
+            "the uncertain answer {} is not ground, so it has no one probability",
+            show(&grounder.store, answer)
+        );
+        return Err(fault(message, "bind its variables in the query, or in the clause that gives it").at(span));
+    }
+    Ok(answers)
+}
+
+pub fn answer(planner: &mut Planner, goals: &[Goal], report: &mut Report) -> Result<()> {
+    let observations = observations(&mut planner.grounder)?;
+    let answers = goals.iter().map(|&goal| solve(&mut planner.grounder, goal)).collect::<Result<Vec<_>>>()?;
+    let uncertain: Vec<Truth> =
+        answers.iter().flat_map(|answers| &answers.truths).copied().filter(|&truth| truth != Truth::TRUE).collect();
+    let plan = planner.plan(&truths(&observations), &uncertain)?;
+    let posterior = planner.runtime.posterior(&plan)?;
+    if posterior.evidence.is_zero() {
+        return Err(impossible(planner, &observations)?);
+    }
+    let (writer, mut values) =
+        (Writer::quoted(&planner.grounder.store, planner.runtime.operators), posterior.queries.into_iter());
+    report.queries.reserve(answers.iter().map(Answers::len).sum());
+    for (&(goal, _), answers) in goals.iter().zip(&answers) {
+        let before = report.queries.len();
+        for (bindings, truth) in answers.iter() {
+            let (value, log_value) = match if truth == Truth::TRUE { None } else { values.next() } {
+                Some(value) if value.is_zero() => continue,
+                Some(value) => (value.to_f64().min(1.), value.ln().min(0.)),
+                None => (1., 0.),
+            };
+            report.queries.push(Answer { atom: writer.instance(goal, bindings), value, log_value });
+        }
+        if report.queries.len() == before {
+            report.queries.push(Answer { atom: writer.text(goal), value: 0., log_value: f64::NEG_INFINITY });
+        }
+    }
+    if goals.len() > 1 {
+        let mut seen = HashSet::new();
+        report.queries.retain(|answer| seen.insert(answer.atom.clone()));
+    }
+    report.log_evidence = posterior.evidence.ln().min(0.);
+    report.output = std::mem::take(&mut planner.grounder.output);
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! Resolution with tabling. Certain goals are simply run; uncertain ones leave their proofs in a graph.
+
+mod builtins;
+mod call;
+mod choose;
+mod collect;
+mod graph;
+mod machine;
+mod table;
+mod tabling;
+mod tensors;
+mod weights;
+
+pub use graph::{Graph, Node, Truth};
+pub use machine::Grounder;
+pub use table::Answers;
+pub use weights::{Weight, Weights};
+
+use crate::diagnostic::Result;
+use crate::limits::Limits;
+use crate::program::Database;
+use crate::random::Stream;
+use crate::syntax::Operators;
+use crate::term::{Store, Term};
+
+/// What grounding sometimes needs to know of values. An implementation may itself ground other goals.
+pub trait Oracle: Sync {
+    /// The numbers in each tensor.
+    fn values(&self, store: &Store, tensors: &[Term]) -> Result<Vec<Vec<f32>>>;
+
+    /// The probability of each value of each variable.
+    fn distributions(&self, store: &Store, graph: &Graph, variables: &[u32]) -> Result<Vec<Vec<f64>>>;
+
+    /// The probability of each goal, given the evidence.
+    fn probabilities(&self, store: &Store, graph: &Graph, goals: &[Truth], evidence: Truth) -> Result<Vec<f64>>;
+}
+
+/// All that a grounder reads and never changes.
+#[derive(Clone, Copy)]
+pub struct World<'p> {
+    pub database: &'p Database,
+    pub operators: &'p Operators,
+    pub limits: &'p Limits,
+    pub random: Stream,
+    pub oracle: &'p dyn Oracle,
+}

@@ -1,0 +1,116 @@
+//! Arithmetic inside the solver, where an expression may name tensors. Those stay lazy until they are compared.
+
+use super::Grounder;
+use super::call::needs_actual_tensors;
+use crate::diagnostic::{Result, fault};
+use crate::limits::deeper;
+use crate::syntax::{Writer, show};
+use crate::tensor::Function;
+use crate::term::{Handle, Number, Symbol, Term, arithmetic};
+
+impl Grounder<'_> {
+    /// What `is/2` gives: a number or a tensor.
+    #[inline]
+    pub(super) fn evaluate(&mut self, expression: Term, base: usize) -> Result<Term> {
+        match arithmetic::evaluate(&self.heap, &self.store, expression, base)? {
+            Some(number) if expression.as_slot().is_none() && !expression.is_compound() => {
+                Ok(self.store.number(&number))
+            }
+            Some(number) => Ok(self.store.number(&number.tidied())),
+            None => self.evaluate_exactly(expression, base),
+        }
+    }
+
+    /// Like `evaluate`, without the rounding of floats.
+    pub(super) fn evaluate_exactly(&mut self, expression: Term, base: usize) -> Result<Term> {
+        let live = self.heap.instantiate(&self.store, expression, base);
+        self.variables.clear();
+        let stored = self.heap.freeze(&mut self.store, live, &mut self.variables)?;
+        if !stored.is_ground() {
+            return Err(fault(
+                "arithmetic met an unbound variable",
+                "bind each variable of the expression in an earlier goal",
+            ));
+        }
+        self.reduce_expression(stored)
+    }
+
+    fn reduce_expression(&mut self, expression: Term) -> Result<Term> {
+        if let Some(number) = arithmetic::evaluate(&self.heap, &self.store, expression, 0)? {
+            return Ok(self.store.number(&number));
+        }
+        let Some((name, args)) = self.store.callable(expression) else { return Ok(expression) };
+        let mut args = args.to_vec();
+        match (name.text(), &args[..]) {
+            ("random", &[key]) => {
+                let mut holds_placeholder = false;
+                self.store.walk(key, |part| {
+                    holds_placeholder |= self.is_abstract && part.as_tensor().is_some();
+                    true
+                });
+                let text = Writer::quoted(&self.store, self.world.operators).text(key);
+                let value = self.world.random.named("random").named(&text).uniform(0);
+                return if holds_placeholder { Err(needs_actual_tensors()) } else { Ok(self.store.float(value)) };
+            }
+            ("tensor" | "t", _) => return self.lazy(name, &args),
+            _ => {}
+        }
+        for arg in &mut args {
+            *arg = deeper(|| self.reduce_expression(*arg))?;
+        }
+        if args.iter().all(|arg| arg.as_tensor().is_none()) {
+            let on_numbers = self.store.compound(name, &args);
+            return self.reduce_expression(on_numbers);
+        }
+        Function::named(name.text(), args.len())?;
+        self.lazy(name, &args)
+    }
+
+    pub(super) fn lazy(&mut self, operation: Symbol, args: &[Term]) -> Result<Term> {
+        let operation = self.store.compound(operation, args);
+        if !operation.is_ground() {
+            return Err(fault(
+                "a network or a tensor operation has an unbound input",
+                "bind its inputs in an earlier goal",
+            ));
+        }
+        Ok(Term::tensor(Handle::Lazy(operation)))
+    }
+
+    /// The value of an expression for a comparison, which computes a scalar tensor now.
+    #[inline]
+    pub(super) fn number(&mut self, expression: Term, base: usize) -> Result<Number> {
+        match arithmetic::evaluate(&self.heap, &self.store, expression, base)? {
+            Some(number) => Ok(number),
+            None => self.force(expression, base),
+        }
+    }
+
+    fn force(&mut self, expression: Term, base: usize) -> Result<Number> {
+        let value = self.evaluate_exactly(expression, base)?;
+        if let Some(number) = self.store.as_number(value) {
+            return Ok(number);
+        }
+        self.consult_oracle()?;
+        match self.world.oracle.values(&self.store, &[value])?.concat()[..] {
+            [scalar] if !scalar.is_nan() => Ok(Number::Float(scalar.into())),
+            [_] => Err(fault(
+                format!("{} is NaN", show(&self.store, value)),
+                "look for a division by zero or a negative root",
+            )),
+            ref several => Err(fault(
+                format!("a tensor of {} numbers is compared", several.len()),
+                "only one number can be; take `sum(T)`, `max(T)` or `row(T, I)`",
+            )),
+        }
+    }
+
+    /// Notes that what follows depends on the present weights and the actual tensors.
+    pub(super) fn consult_oracle(&mut self) -> Result<()> {
+        if self.is_abstract {
+            return Err(needs_actual_tensors());
+        }
+        self.used_oracle = true;
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! Runs many plans at once. Each network runs once on its distinct inputs, and all the circuits are one operation.
+
+use super::link::{self, Numbers};
+use super::{Plan, Runtime, Wide};
+use crate::diagnostic::{Result, fault};
+use crate::tensor::{Mode, TensorGraph, parallel, with_values};
+use candle_core::{CpuStorage, CustomOp1, Device, Layout, Shape, Tensor};
+use std::ops::Range;
+
+/// Circuits with fewer terms than this in all are not worth a second thread.
+const WORTH_SHARING: usize = 1 << 15;
+
+pub struct Posterior {
+    pub evidence: Wide,
+    /// Given the evidence.
+    pub queries: Vec<Wide>,
+}
+
+/// Plans whose tensors have been computed.
+pub struct Batch<'a> {
+    /// Each plan, and where its readings start in `ranges`.
+    plans: Vec<(&'a Plan, usize)>,
+    ranges: Vec<Range<usize>>,
+    numbers: Tensor,
+}
+
+impl<'a> Batch<'a> {
+    /// Each plan comes with the rows for its placeholders.
+    pub fn run(
+        runtime: &Runtime,
+        items: impl Iterator<Item = (&'a Plan, &'a [(u32, u32)])>,
+        mode: Mode,
+    ) -> Result<Self> {
+        let (mut graph, mut ids, mut wanted, mut plans) = (TensorGraph::default(), Vec::new(), Vec::new(), Vec::new());
+        for (plan, inputs) in items {
+            ids.clear();
+            graph.include(&plan.tensors, inputs, &mut ids);
+            plans.push((plan, wanted.len()));
+            wanted.extend(plan.readings.iter().map(|reading| ids[reading.node as usize]));
+        }
+        let (numbers, ranges) = graph.run(runtime.arrays, mode)?.flat(&wanted)?;
+        with_values(&numbers, |all| {
+            for (reading, range) in plans.iter().flat_map(|(plan, _)| &plan.readings).zip(&ranges) {
+                if range.len() != reading.width {
+                    let message =
+                        format!("this weight needs {} numbers, but its tensor has {}", reading.width, range.len());
+                    return Err(
+                        fault(message, format!("end the network with `linear({})`", reading.width)).at(reading.span)
+                    );
+                }
+                if !all[range.clone()].iter().all(|number| number.is_finite()) {
+                    let hint =
+                        "lower the learning rate, scale the inputs to about -1..1, or guard a division or a `log`";
+                    return Err(fault("this weight is NaN or infinite, and so is the loss", hint).at(reading.span));
+                }
+            }
+            Ok(())
+        })??;
+        Ok(Batch { plans, ranges, numbers })
+    }
+
+    /// Applies `work` to each plan with its numbers and its probabilities.
+    fn map<T: Send>(&self, work: impl Fn(usize, &Plan, Numbers, Vec<f64>) -> T + Sync) -> Result<Vec<T>> {
+        let is_large = self.plans.iter().map(|(plan, _)| plan.size()).sum::<usize>() > WORTH_SHARING;
+        let share = if is_large { self.plans.len().div_ceil(16) } else { self.plans.len().max(1) };
+        let mut results: Vec<Option<Result<T>>> = self.plans.iter().map(|_| None).collect();
+        with_values(&self.numbers, |all| {
+            parallel::for_each(results.chunks_mut(share).enumerate(), |(chunk, results)| {
+                for (item, result) in (chunk * share..).zip(results) {
+                    let (plan, start) = self.plans[item];
+                    let numbers = Numbers { all, ranges: &self.ranges[start..] };
+                    *result =
+                        Some(plan.probabilities(numbers).map(|probabilities| work(item, plan, numbers, probabilities)));
+                }
+            })
+        })?;
+        results.into_iter().flatten().collect()
+    }
+
+    /// For each plan, the probability of every value of its variables.
+    pub fn probabilities(&self) -> Result<Vec<Vec<f64>>> {
+        self.map(|_, _, _, probabilities| probabilities)
+    }
+
+    pub fn posteriors(&self) -> Result<Vec<Posterior>> {
+        self.map(|_, plan, _, probabilities| plan.posterior(&probabilities))
+    }
+
+    /// Each plan's loss, and their sum as one node on the tape. `penalty` takes a plan's position and the logarithm
+    /// of its evidence's probability, and gives its loss and the loss's derivative.
+    pub fn loss(&self, penalty: impl Fn(usize, f64) -> (f64, f64) + Sync) -> Result<(Vec<f64>, Tensor)> {
+        let results = self.map(|item, plan, numbers, probabilities| {
+            let (evidence, slopes) = plan.slopes(&probabilities);
+            let ((loss, scale), mut start) = (penalty(item, evidence.ln()), 0);
+            let mut gradient = Vec::with_capacity(probabilities.len());
+            for (weights, _) in &plan.choices {
+                let range = start..start + weights.size();
+                start = range.end;
+                link::backward(weights, numbers, &probabilities[range.clone()], &slopes[range], |at, slope| {
+                    gradient.push((at, scale * slope))
+                });
+            }
+            (loss, gradient)
+        })?;
+        let mut gradient = vec![0.; self.numbers.elem_count()];
+        results.iter().flat_map(|result| &result.1).for_each(|&(at, slope)| gradient[at] += slope as f32);
+        let losses: Vec<f64> = results.into_iter().map(|result| result.0).collect();
+        let total = self.numbers.apply_op1(Circuits { loss: losses.iter().sum::<f64>() as f32, gradient })?;
+        Ok((losses, total))
+    }
+}
+
+/// The circuits of a batch, which found their gradient while they ran.
+struct Circuits {
+    loss: f32,
+    gradient: Vec<f32>,
+}
+
+impl CustomOp1 for Circuits {
+    fn name(&self) -> &'static str {
+        "circuits"
+    }
+
+    fn cpu_fwd(&self, _: &CpuStorage, _: &Layout) -> candle_core::Result<(CpuStorage, Shape)> {
+        Ok((CpuStorage::F32(vec![self.loss]), ().into()))
+    }
+
+    fn bwd(&self, numbers: &Tensor, _: &Tensor, dy: &Tensor) -> candle_core::Result<Option<Tensor>> {
+        let scale = dy.to_scalar::<f32>()?;
+        Tensor::from_vec(self.gradient.iter().map(|slope| slope * scale).collect(), numbers.shape(), &Device::Cpu)
+            .map(Some)
+    }
+}

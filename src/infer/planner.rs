@@ -1,0 +1,171 @@
+//! Grounds and compiles once for each shape of query: the goal with its tensors replaced by numbered placeholders.
+
+use super::compile::Compiler;
+use super::{Plan, Runtime};
+use crate::diagnostic::{Cause, Result};
+use crate::ground::{Grounder, Truth};
+use crate::term::{Handle, Store, Term};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// The tables that queries share are dropped once they hold this many bytes, and the shapes at this many.
+const TABLE_CACHE: usize = 64 << 20;
+const SHAPE_CACHE: usize = 1 << 16;
+
+type Rows = SmallVec<[(u32, u32); 4]>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Question {
+    /// Whether the goal has any answer, as the plan's evidence.
+    Event,
+    /// Each answer, as the plan's queries.
+    Answers,
+}
+
+struct Shape {
+    plan: Plan,
+    answers: Vec<Term>,
+    is_volatile: bool,
+}
+
+/// A plan, with the tensors of one goal.
+#[derive(Clone)]
+pub struct Instance {
+    shape: Arc<Shape>,
+    rows: Rows,
+}
+
+impl Instance {
+    pub fn plan(&self) -> &Plan {
+        &self.shape.plan
+    }
+
+    pub fn item(&self) -> (&Plan, &[(u32, u32)]) {
+        (&self.shape.plan, &self.rows)
+    }
+
+    /// Whether it was grounded with a look at the weights, so that it lasts only until they change.
+    pub fn is_volatile(&self) -> bool {
+        self.shape.is_volatile
+    }
+
+    /// The answer that each of the plan's queries stands for, with placeholders for the goal's tensors.
+    pub fn answers(&self) -> &[Term] {
+        &self.shape.answers
+    }
+
+    /// A term with the same placeholders as the answers.
+    pub fn abstracted(&self, store: &mut Store, term: Term) -> Term {
+        let placeholder = |array, row| self.rows.iter().position(|&other| other == (array, row));
+        store.rewrite(term, &mut |_, part| match part.as_tensor()? {
+            Handle::Row { array, row } => {
+                placeholder(array, row).map(|number| Term::tensor(Handle::Input(number as u32)))
+            }
+            _ => None,
+        })
+    }
+
+    /// An answer with the goal's own tensors.
+    pub fn concrete(&self, store: &mut Store, answer: Term) -> Term {
+        store.rewrite(answer, &mut |_, part| match part.as_tensor()? {
+            Handle::Input(number) => {
+                self.rows.get(number as usize).map(|&(array, row)| Term::tensor(Handle::Row { array, row }))
+            }
+            _ => None,
+        })
+    }
+}
+
+pub struct Planner<'p> {
+    pub runtime: &'p Runtime<'p>,
+    pub grounder: Grounder<'p>,
+    compiler: Compiler,
+    /// `None` for a shape whose grounding depends on its tensors.
+    shapes: HashMap<(Term, Question), Option<Arc<Shape>>>,
+}
+
+impl<'p> Planner<'p> {
+    pub fn new(runtime: &'p Runtime<'p>) -> Self {
+        Planner {
+            runtime,
+            grounder: Grounder::new(runtime.world()),
+            compiler: Compiler::default(),
+            shapes: HashMap::new(),
+        }
+    }
+
+    pub fn event(&mut self, goal: Term) -> Result<Instance> {
+        self.instance(goal, Question::Event)
+    }
+
+    pub fn answers(&mut self, goal: Term) -> Result<Instance> {
+        self.instance(goal, Question::Answers)
+    }
+
+    /// A plan over truths of the grounder's graph.
+    pub fn plan(&mut self, evidence: &[Truth], queries: &[Truth]) -> Result<Plan> {
+        Plan::new(self.runtime, &mut self.compiler, &self.grounder.store, &self.grounder.graph, evidence, queries)
+    }
+
+    /// Drops whatever was grounded with a look at the weights.
+    pub fn weights_changed(&mut self) {
+        if self.grounder.used_oracle {
+            self.grounder.forget();
+        }
+    }
+
+    fn instance(&mut self, goal: Term, question: Question) -> Result<Instance> {
+        if self.grounder.cache_memory() > TABLE_CACHE {
+            self.grounder.forget();
+        }
+        if self.shapes.len() > SHAPE_CACHE {
+            self.shapes.clear();
+        }
+        let (general, rows) = generalise(&mut self.grounder.store, goal).unwrap_or((goal, Rows::new()));
+        match self.shapes.get(&(general, question)) {
+            Some(Some(shape)) => return Ok(Instance { shape: shape.clone(), rows }),
+            Some(None) => {}
+            None => match self.shape(general, question, !rows.is_empty()) {
+                Ok(shape) => {
+                    self.shapes.insert((general, question), (!shape.is_volatile).then(|| shape.clone()));
+                    return Ok(Instance { shape, rows });
+                }
+                Err(fault) if fault.cause == Cause::NeedsActualTensors => {
+                    _ = self.shapes.insert((general, question), None)
+                }
+                Err(fault) => return Err(fault),
+            },
+        }
+        Ok(Instance { shape: self.shape(goal, question, false)?, rows: Rows::new() })
+    }
+
+    fn shape(&mut self, goal: Term, question: Question, is_abstract: bool) -> Result<Arc<Shape>> {
+        self.grounder.is_abstract = is_abstract;
+        let found = self.grounder.solve(goal);
+        self.grounder.is_abstract = false;
+        let (found, is_volatile) = (found?, self.grounder.used_oracle && !is_abstract);
+        if question == Question::Answers {
+            let answers = found.iter().map(|(bindings, _)| self.grounder.store.substitute(goal, bindings)).collect();
+            return Ok(Arc::new(Shape { plan: self.plan(&[], &found.truths)?, answers, is_volatile }));
+        }
+        let holds = self.grounder.graph.any(found.truths.iter().map(|&truth| [truth]));
+        Ok(Arc::new(Shape { plan: self.plan(&[holds], &[])?, answers: Vec::new(), is_volatile }))
+    }
+}
+
+/// The goal with placeholders, and the row for each. The same tensor twice is the same random choice, so it gets the
+/// same placeholder. `None` if a computed tensor may hide one of the rows.
+fn generalise(store: &mut Store, goal: Term) -> Option<(Term, Rows)> {
+    let (mut rows, mut has_computed) = (Rows::new(), false);
+    let general = store.rewrite(goal, &mut |_, part| {
+        let Handle::Row { array, row } = part.as_tensor()? else {
+            has_computed = true;
+            return None;
+        };
+        let number = rows.iter().position(|&other| other == (array, row)).unwrap_or(rows.len());
+        rows.extend((number == rows.len()).then_some((array, row)));
+        Some(Term::tensor(Handle::Input(number as u32)))
+    });
+    (!has_computed).then_some((general, rows))
+}

@@ -1,0 +1,109 @@
+//! Lists the examples that an action names, and adds the facts that it is given.
+
+use crate::diagnostic::{At, Result, Span, fault};
+use crate::ground::{Grounder, Truth};
+use crate::infer::Runtime;
+use crate::program::{BodyCompiler, Database, ExampleBlock, Loss, Sets};
+use crate::syntax::show;
+use crate::term::{Symbol, Term, arithmetic};
+use std::sync::Arc;
+
+pub struct Example {
+    pub atom: Term,
+    /// The atom with a variable for each `?`.
+    pub open: Term,
+    pub target: f64,
+    pub weight: f64,
+    pub loss: Loss,
+    /// The goal in `on`, with its variables bound.
+    pub group: Term,
+    pub span: Span,
+}
+
+/// A goal with more arguments, which are new variables, and how many variables it had before.
+fn extended(grounder: &mut Grounder, goal: Term, name: Option<Symbol>, more: usize) -> (Term, usize) {
+    let (goal, variables) = grounder.store.renumber(goal);
+    let (own, args) = grounder.store.callable(goal).unwrap_or((Symbol::NIL, &[]));
+    let args: Vec<Term> = args.iter().copied().chain((0..more).map(|at| Term::slot(variables.len() + at))).collect();
+    (grounder.store.compound(name.unwrap_or(own), &args), variables.len())
+}
+
+/// One example for each solution of each clause of the sets.
+pub fn examples(grounder: &mut Grounder, blocks: &[ExampleBlock], sets: &Sets) -> Result<Vec<Example>> {
+    let mut examples = Vec::new();
+    for &(set, weight, span) in &sets.goals {
+        let signature = grounder.store.callable(set).map(|(name, args)| (name, args.len()));
+        let Some(block) = blocks.iter().find(|block| Some((block.name, block.arity)) == signature) else { continue };
+        let ((goal, variables), set) =
+            (extended(grounder, set, Some(block.predicate()), 4), grounder.store.renumber(set).0);
+        let solutions = grounder.solve_each(goal).at(span)?;
+        if solutions.len() == 0 {
+            let hint = "check its arguments against the data, and that the bodies of its clauses can hold";
+            return Err(fault(format!("`{}` has no examples", show(&grounder.store, set)), hint).at(span));
+        }
+        for (bindings, truth) in solutions.iter() {
+            let [clause, target, atom, open] = bindings[variables..] else { continue };
+            let (span, store) = (block.clauses[clause.as_index().unwrap_or_default()], &mut grounder.store);
+            let wrong = |problem: &str, hint: &str| {
+                Err(fault(format!("the example {} {problem}", show(store, atom)), hint).at(span))
+            };
+            let target = arithmetic::constant(store, target).at(span)?.to_f64();
+            if truth != Truth::TRUE {
+                return wrong(
+                    "depends on an uncertain goal",
+                    "the body of an example must be certain; `subquery/2` reads a probability",
+                );
+            } else if !atom.is_ground() {
+                return wrong(
+                    "has an unbound variable",
+                    "bind every variable of the head, the ones marked `?` too, in the body",
+                );
+            } else if !(0. ..=1.).contains(&target) {
+                return wrong(&format!("has the target {target}"), "a target is a probability, from 0 to 1");
+            }
+            let open = if variables == 0 { open } else { store.renumber(open).0 };
+            examples.push(Example {
+                atom,
+                open,
+                target,
+                weight,
+                loss: block.loss,
+                group: store.substitute(set, bindings),
+                span,
+            });
+        }
+    }
+    // What the bodies read from the model has been read, and says nothing of the goals to come.
+    grounder.forget();
+    Ok(examples)
+}
+
+/// The program's database, with the facts of `given` added.
+pub fn with_given(runtime: &Runtime, sets: &Sets) -> Result<Database> {
+    let (mut database, mut grounder) = (runtime.database.clone(), Grounder::new(runtime.world()));
+    for &(given, span) in &sets.given {
+        let (goal, variables) = extended(&mut grounder, given, None, 1);
+        let facts = grounder.solve(goal).at(span)?;
+        if facts.len() == 0 {
+            return Err(
+                fault(format!("`{}` gives no facts", show(&grounder.store, goal)), "check its arguments").at(span)
+            );
+        }
+        for (bindings, truth) in facts.iter() {
+            let fact = grounder
+                .store
+                .callable(bindings[variables])
+                .filter(|_| bindings[variables].is_ground() && truth == Truth::TRUE);
+            let Some((name, args)) = fact.filter(|(name, args)| !BodyCompiler::is_control(name.text(), args.len()))
+            else {
+                let message = format!("`{}` cannot be given", show(&grounder.store, bindings[variables]));
+                return Err(fault(message, "`given` adds plain ground facts, found by a certain goal").at(span));
+            };
+            database.relation(name, args.len(), span).add_facts(args.to_vec(), 1);
+        }
+    }
+    if !sets.given.is_empty() {
+        database.store = Arc::new(grounder.store.flattened());
+    }
+    Ok(database)
+}

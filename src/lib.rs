@@ -1,0 +1,39 @@
+//! One Prolog-like language for neurosymbolic AI: logic, probabilities and neural networks.
+//!
+//! ```
+//! use lgc::{Options, Program, Source};
+//!
+//! let text = "0.3 :: rain.  0.5 :: sprinkler.  wet :- rain.  wet :- sprinkler.";
+//! let program = Program::load(Source::Text(text), &Options::default())?;
+//! let wet = program.query("wet")?.queries[0].value;
+//! assert!((wet - 0.65).abs() < 1e-12);
+//! # Ok::<(), lgc::Error>(())
+//! ```
+//!
+//! The library never prints, and never panics on its input. `docs/architecture.md` maps the modules.
+
+#![warn(missing_docs)]
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+mod components;
+mod data;
+mod diagnostic;
+mod engine;
+mod ground;
+mod infer;
+mod learn;
+mod limits;
+mod program;
+mod random;
+pub mod report;
+mod syntax;
+mod tensor;
+mod term;
+
+pub use engine::{
+    Answer, Error, Event, MODEL_FILES, Options, Place, Problem, Program, Report, Source, write_atomically,
+};
+pub use learn::{Evaluation, Progress, Training};
+pub use limits::Limits;
+pub use program::{bundled_program, bundled_programs};
+pub use tensor::Kernels;

@@ -1,0 +1,114 @@
+//! Finds the clauses that may match a call. An index is built the first time its arguments are bound.
+
+use super::Predicate;
+use crate::term::{Term, hash_terms};
+use hashbrown::HashTable;
+use std::sync::OnceLock;
+
+/// Up to this many clauses, a scan beats an index.
+const SCANNED: usize = 8;
+const END: u32 = u32::MAX;
+
+#[derive(Default)]
+pub struct Indexes {
+    /// A bit for each argument that is ground in most heads.
+    keyable: OnceLock<u64>,
+    /// A list that only grows, so that threads read it without a lock.
+    first: OnceLock<Box<Index>>,
+}
+
+/// A copy is made only to add facts to, which would outdate the indexes.
+impl Clone for Indexes {
+    fn clone(&self) -> Self {
+        Indexes::default()
+    }
+}
+
+pub struct Index {
+    columns: u64,
+    /// The first clause with each key.
+    firsts: HashTable<u32>,
+    /// For each clause, the next with the same key. Those that have a variable in their key form one more chain.
+    next: Vec<u32>,
+    first_open: u32,
+    following: OnceLock<Box<Index>>,
+}
+
+fn key(columns: u64, args: &[Term]) -> impl Iterator<Item = Term> + '_ {
+    let rests = std::iter::successors(Some(columns), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(|rest| args[rest.trailing_zeros() as usize])
+}
+
+impl Index {
+    fn build(predicate: &Predicate, columns: u64) -> Box<Index> {
+        let key_of = |clause: u32| key(columns, predicate.head(clause as usize));
+        let (mut firsts, mut first_open) = (HashTable::with_capacity(predicate.len().min(1 << 20)), END);
+        let mut next = vec![END; predicate.len()];
+        for clause in (0..predicate.len() as u32).rev() {
+            let first = if key_of(clause).all(Term::is_ground) {
+                let is_same = |&other: &u32| other != END && key_of(other).eq(key_of(clause));
+                let entry = firsts.entry(hash_terms(key_of(clause)), is_same, |&other| hash_terms(key_of(other)));
+                entry.or_insert(END).into_mut()
+            } else {
+                &mut first_open
+            };
+            next[clause as usize] = std::mem::replace(first, clause);
+        }
+        firsts.shrink_to_fit(|&clause| hash_terms(key_of(clause)));
+        Box::new(Index { columns, firsts, next, first_open, following: OnceLock::new() })
+    }
+}
+
+/// The clauses still to try, in the program's order.
+#[derive(Clone, Copy)]
+pub enum Cursor<'a> {
+    Scan { next: u32, end: u32 },
+    Chains { index: &'a Index, keyed: u32, open: u32 },
+}
+
+impl Iterator for Cursor<'_> {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        match self {
+            Cursor::Scan { next, end } => (*next < *end).then(|| std::mem::replace(next, *next + 1) as usize),
+            Cursor::Chains { index, keyed, open } => {
+                let chain = if *keyed < *open { keyed } else { open };
+                (*chain != END).then(|| std::mem::replace(chain, index.next[*chain as usize]) as usize)
+            }
+        }
+    }
+}
+
+impl Predicate {
+    /// Whether calls are looked up, so that their ground arguments should be stored terms.
+    #[inline]
+    pub fn is_indexed(&self) -> bool {
+        self.len() > SCANNED
+    }
+
+    #[inline]
+    pub fn candidates(&self, args: &[Term]) -> Cursor<'_> {
+        let bits = |is_set: &dyn Fn(usize) -> bool| {
+            (0..self.arity.min(64)).fold(0, |bits, at| bits | u64::from(is_set(at)) << at)
+        };
+        let scan = Cursor::Scan { next: 0, end: self.len() as u32 };
+        if !self.is_indexed() {
+            return scan;
+        }
+        let ground_heads = |at: usize| (0..self.len()).filter(|&clause| self.head(clause)[at].is_ground()).count();
+        let keyable = self.indexes.keyable.get_or_init(|| bits(&|at| 2 * ground_heads(at) >= self.len()));
+        let columns = keyable & bits(&|at| args[at].is_ground());
+        if columns == 0 {
+            return scan;
+        }
+        let mut index = self.indexes.first.get_or_init(|| Index::build(self, columns));
+        while index.columns != columns {
+            index = index.following.get_or_init(|| Index::build(self, columns));
+        }
+        let is_same = |&clause: &u32| key(columns, self.head(clause as usize)).eq(key(columns, args));
+        let keyed = index.firsts.find(hash_terms(key(columns, args)), is_same).copied().unwrap_or(END);
+        Cursor::Chains { index, keyed, open: index.first_open }
+    }
+}

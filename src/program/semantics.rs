@@ -1,0 +1,56 @@
+//! How a goal's value is defined.
+
+use crate::diagnostic::{Result, fault, suggest};
+use crate::syntax::{Kind, Node};
+use std::fmt;
+
+/// What the value of a goal means. Only `Exact` is its probability.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Semantics {
+    /// The probability of the goal.
+    #[default]
+    Exact,
+    /// The probability that one of its likeliest proofs, this many of them, holds.
+    TopK(usize),
+    /// The probability of its likeliest proof.
+    Viterbi,
+    /// The probability once each neural choice keeps only this many of its likeliest values.
+    TopValues(usize),
+    /// The share of this many sampled worlds in which it holds.
+    Sample(usize),
+}
+
+impl Semantics {
+    pub(crate) fn read(node: &Node) -> Result<Semantics> {
+        let count = |node: &Node| {
+            let count = if let Kind::Constant(term) = node.kind { term.as_index() } else { None };
+            count
+                .filter(|&count| count > 0)
+                .ok_or_else(|| fault("expected a count", "give a whole number from 1").at(node.span))
+        };
+        match node.parts().unwrap_or(("", &[])) {
+            ("exact", []) => Ok(Semantics::Exact),
+            ("viterbi", []) => Ok(Semantics::Viterbi),
+            ("top_k", [k]) => count(k).map(Semantics::TopK),
+            ("top_values", [k]) => count(k).map(Semantics::TopValues),
+            ("sample", [n]) => count(n).map(Semantics::Sample),
+            (name, _) => {
+                let hint = suggest(name, ["exact", "viterbi", "top_k(K)", "top_values(K)", "sample(N)"]);
+                Err(fault("unknown semantics", hint).at(node.span))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Semantics {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Semantics::Exact => write!(out, "exact"),
+            Semantics::Viterbi => write!(out, "viterbi"),
+            Semantics::TopK(k) => write!(out, "top_k({k})"),
+            Semantics::TopValues(k) => write!(out, "top_values({k})"),
+            Semantics::Sample(n) => write!(out, "sample({n})"),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Results for programs. A number that is not finite, such as the logarithm of zero, is `null`.
+
+use crate::{Error, Evaluation, Problem, Report, Training};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use std::io::{self, Write};
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    atom: &'a str,
+    value: f64,
+    log_value: f64,
+}
+
+/// The answers may be millions, so they are written without a tree of values.
+#[derive(Serialize)]
+struct Results<'a> {
+    queries: Vec<Answer<'a>>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+fn metrics(evaluation: &Evaluation) -> Value {
+    evaluation.metrics.iter().map(|(name, value)| (name.clone(), json!(value))).collect()
+}
+
+fn by_name(evaluations: &[Evaluation], value: impl Fn(&Evaluation) -> Value) -> Value {
+    evaluations.iter().map(|evaluation| (evaluation.name.clone(), value(evaluation))).collect()
+}
+
+fn details(evaluation: &Evaluation) -> Value {
+    json!({ "cases": evaluation.cases, "unprovable": evaluation.unprovable, "groups": by_name(&evaluation.groups, metrics) })
+}
+
+fn training(training: &Training) -> Value {
+    json!({
+        "examples": training.examples,
+        "skipped": training.skipped,
+        "epochs": training.losses.len(),
+        "kept_epoch": training.kept_epoch,
+        "losses": training.losses,
+        "validation_losses": training.validation_losses,
+        "learnt": training.learnt,
+    })
+}
+
+fn problems(problems: &[Problem]) -> Value {
+    let one = |Problem { message, hint, place }: &Problem| {
+        let place = place.as_ref();
+        let (file, line, column) =
+            (place.map(|place| &place.file), place.map(|place| place.line), place.map(|place| place.column));
+        json!({ "message": message, "hint": hint, "file": file, "line": line, "column": column })
+    };
+    problems.iter().map(one).collect()
+}
+
+/// Writes a report as one object on one line. It holds no timing, so equal runs give equal bytes.
+pub fn write_json(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let mut rest = Map::new();
+    rest.insert("log_evidence".into(), json!(report.log_evidence));
+    rest.insert("metrics".into(), by_name(&report.evaluations, metrics));
+    let optional = [
+        ("evaluations", !report.evaluations.is_empty(), by_name(&report.evaluations, details)),
+        ("training", !report.trainings.is_empty(), report.trainings.iter().map(training).collect()),
+        ("output", !report.output.is_empty(), json!(report.output)),
+        ("warnings", !report.warnings.is_empty(), problems(&report.warnings)),
+    ];
+    rest.extend(optional.into_iter().filter(|entry| entry.1).map(|(key, _, value)| (key.to_string(), value)));
+    let queries = report.queries.iter().map(|answer| Answer {
+        atom: &answer.atom,
+        value: answer.value,
+        log_value: answer.log_value,
+    });
+    serde_json::to_writer(&mut *out, &Results { queries: queries.collect(), rest })?;
+    writeln!(out)
+}
+
+/// Writes an error as one object with the key `errors`.
+pub fn write_error_json(error: &Error, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "{}", json!({ "errors": problems(&error.problems) }))
+}

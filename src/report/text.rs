@@ -1,0 +1,60 @@
+//! Results for people.
+
+use crate::{Answer, Evaluation, Training};
+use std::io::{self, Write};
+
+/// Answers are aligned unless the longest is longer than this.
+const ALIGNED: usize = 60;
+
+/// Eight significant digits, taken from the logarithm where the value has underflowed.
+pub(super) fn probability(value: f64, log_value: f64) -> String {
+    let trimmed = |text: String| text.trim_end_matches('0').trim_end_matches('.').to_string();
+    if value == 1. || log_value == f64::NEG_INFINITY {
+        return (value as u8).to_string();
+    }
+    let log10 = log_value / std::f64::consts::LN_10;
+    let exponent = (log10 + 1e-9).floor();
+    if exponent >= -4. {
+        return trimmed(format!("{value:.digits$}", digits = (7. - exponent) as usize));
+    }
+    format!("{}e{exponent}", trimmed(format!("{:.7}", 10f64.powf(log10 - exponent))))
+}
+
+/// Writes each answer and its value on a line.
+pub fn write_answers(answers: &[Answer], out: &mut impl Write) -> io::Result<()> {
+    let width = answers.iter().map(|answer| answer.atom.len()).max().filter(|&longest| longest <= ALIGNED).unwrap_or(0);
+    for answer in answers {
+        out.write_all(answer.atom.as_bytes())?;
+        out.write_all(b":")?;
+        out.write_all(&[b' '; ALIGNED + 1][..=width.saturating_sub(answer.atom.chars().count())])?;
+        if answer.value == 1. {
+            out.write_all(b"1\n")?
+        } else {
+            writeln!(out, "{}", probability(answer.value, answer.log_value))?
+        }
+    }
+    Ok(())
+}
+
+/// What a `train` block did, in a few lines.
+pub fn describe_training(training: &Training) -> String {
+    let Training { examples, seconds, kept_epoch, .. } = *training;
+    let epochs = training.losses.len();
+    let mut text = format!(
+        "trained on {examples} examples for {epochs} epoch{} in {seconds:.2} s",
+        if epochs == 1 { "" } else { "s" }
+    );
+    text.extend(training.losses.last().map(|loss| format!(", loss {loss:.4}")));
+    let best = training.validation_losses.get(kept_epoch.wrapping_sub(1));
+    text.extend(best.map(|loss| format!("; kept epoch {kept_epoch}, validation loss {loss:.4}")));
+    text.extend(training.learnt.iter().map(|clause| format!("\n  {clause}")));
+    text
+}
+
+/// An `evaluate` block's metrics on a line, and then each group's.
+pub fn describe_evaluation(evaluation: &Evaluation) -> String {
+    let metrics: Vec<String> = evaluation.metrics.iter().map(|(name, value)| format!("{name} {value:.4}")).collect();
+    let mut text = format!("{}: {} ({} cases)", evaluation.name, metrics.join(", "), evaluation.cases);
+    text.extend(evaluation.groups.iter().map(|group| format!("\n  {}", describe_evaluation(group))));
+    text
+}

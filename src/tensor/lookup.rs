@@ -1,0 +1,63 @@
+//! Tables with a learnable row for each constant: embeddings, learnable tensors and learnable probabilities.
+
+use super::{Constant, Input, Mode, Parameter, Parameters, Source};
+use crate::diagnostic::{Result, fault};
+use crate::random::Stream;
+use candle_core::Tensor;
+use std::sync::Arc;
+
+/// How a new row starts.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Initial {
+    /// Drawn from the standard normal distribution.
+    Normal,
+    Values(Vec<f32>),
+}
+
+pub struct Lookup {
+    table: Arc<Parameter>,
+    initial: Initial,
+    random: Stream,
+}
+
+impl Lookup {
+    pub fn new(parameters: &Parameters, name: &str, group: &str, shape: &[usize], initial: Initial) -> Result<Lookup> {
+        Ok(Lookup { table: parameters.table(name, group, shape)?, initial, random: parameters.random.named(name) })
+    }
+
+    /// A new key's row depends only on the seed and the key's text, so the order of meeting keys changes nothing.
+    pub fn rows(&self, keys: &[Constant], mode: Mode) -> Result<Tensor> {
+        let known = {
+            let values = self.table.values();
+            keys.iter().map(|key| values.rows.get(&key.text()).copied()).collect::<Option<Vec<u32>>>()
+        };
+        let rows = known.unwrap_or_else(|| keys.iter().map(|key| self.row_of(key)).collect());
+        self.table.rows(rows, mode.trains(&self.table.group))
+    }
+
+    fn row_of(&self, key: &Constant) -> u32 {
+        let (values, key) = (&mut *self.table.values_mut(), key.text());
+        *values.rows.entry(key).or_insert_with(|| {
+            match &self.initial {
+                Initial::Values(numbers) => values.numbers.extend_from_slice(numbers),
+                Initial::Normal => {
+                    let random = self.random.named(key.text());
+                    values.numbers.extend((0..self.table.width() as u64).map(|at| random.normal(at) as f32));
+                }
+            }
+            values.keys.push(key);
+            values.keys.len() as u32 - 1
+        })
+    }
+}
+
+impl Source for Lookup {
+    fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {
+        match &inputs[..] {
+            [Input::Constants(keys)] => self.rows(keys, mode),
+            _ => {
+                Err(fault("a learnable value's key is a tensor", "name it by an atom, a number or a compound of them"))
+            }
+        }
+    }
+}

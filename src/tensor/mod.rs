@@ -1,0 +1,127 @@
+//! Lazy tensor graphs, networks and their weights. Nothing here knows of logic.
+//!
+//! candle holds the tensors that pass between operations, and the tape that orders the backward pass. Runs of
+//! layers are single operations on that tape, made of the kernels in `kernels`.
+
+mod array;
+mod batch;
+mod buffer;
+mod chain;
+mod function;
+mod graph;
+mod kernels;
+mod layer;
+mod lookup;
+mod network;
+mod normalise;
+mod optimizer;
+pub mod parallel;
+mod parameter;
+mod plain;
+mod stage;
+#[cfg(test)]
+mod tests;
+
+pub use array::{Array, Elements};
+pub use buffer::with_values;
+pub use function::Function;
+pub use graph::{Constant, NodeId, Operation, SourceRef, TensorGraph};
+pub use kernels::Activation;
+pub use layer::{Layer, Link, Pooling, Window};
+pub use lookup::{Initial, Lookup};
+pub use network::{Network, Scores};
+pub use optimizer::{Method, Optimizers};
+pub use parameter::{Parameter, Parameters, Snapshot};
+
+use crate::diagnostic::{Fault, Result, fault};
+use crate::random::Stream;
+use candle_core::{Device, Tensor};
+
+/// Which form of each operation runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kernels {
+    /// SIMD kernels, chosen for the processor when the program starts.
+    #[default]
+    Fused,
+    /// Ordinary candle operations. Far slower, and the reference that the fused kernels are tested against.
+    Plain,
+}
+
+#[derive(Clone, Copy)]
+pub struct Mode<'a> {
+    pub kernels: Kernels,
+    /// `None` outside training.
+    pub training: Option<Training<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Training<'a> {
+    /// The groups of weights that learn. `None` is all of them.
+    pub groups: Option<&'a [String]>,
+    /// Differs for every step and every operation in it.
+    pub random: Stream,
+}
+
+/// Whether a name in an optimiser's list stands for a group: its own, or its family's.
+pub fn covers(name: &str, group: &str) -> bool {
+    group.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
+}
+
+impl Mode<'_> {
+    pub fn trains(&self, group: &str) -> bool {
+        self.training.is_some_and(|training| {
+            training.groups.is_none_or(|groups| groups.iter().any(|other| covers(other, group)))
+        })
+    }
+
+    fn numbered(mut self, number: usize) -> Self {
+        if let Some(training) = &mut self.training {
+            training.random = training.random.numbered(number as u64);
+        }
+        self
+    }
+}
+
+/// One input of an operation, for each row of a batch.
+#[derive(Clone)]
+pub enum Input {
+    /// The first axis is the batch.
+    Tensor(Tensor),
+    Constants(Vec<Constant>),
+}
+
+impl Input {
+    /// Numbers count as scalars.
+    pub fn into_tensor(self) -> Result<Tensor> {
+        let constants = match self {
+            Input::Tensor(tensor) => return Ok(tensor),
+            Input::Constants(constants) => constants,
+        };
+        let number = |constant: &Constant| {
+            let hint = "a network reads names through `embedding(Size)` or `one_hot(Values)` as its first layer";
+            constant
+                .number()
+                .ok_or_else(|| fault(format!("`{}` is neither a tensor nor a number", constant.text()), hint))
+        };
+        Ok(Tensor::from_vec(
+            constants.iter().map(number).collect::<Result<Vec<f32>>>()?,
+            constants.len(),
+            &Device::Cpu,
+        )?)
+    }
+}
+
+/// Anything that maps a batch of inputs to values and learns from their gradient: a network, a table of learnable
+/// numbers, or another learner. Its backward pass is whatever it puts on the result's tape.
+pub trait Source: Send + Sync {
+    fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor>;
+}
+
+impl From<candle_core::Error> for Fault {
+    fn from(mut error: candle_core::Error) -> Fault {
+        while let candle_core::Error::WithBacktrace { inner, .. } = error {
+            error = *inner;
+        }
+        fault(format!("a tensor operation failed: {error}"), "check the shapes of its operands")
+    }
+}

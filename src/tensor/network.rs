@@ -1,0 +1,202 @@
+//! A network: a graph of layers whose sizes come from its first input.
+
+use super::chain::Chain;
+use super::function::concatenate;
+use super::normalise::batch_norm;
+use super::stage::{Kind, Owner, stages};
+use super::{Activation, Constant, Initial, Input, Layer, Link, Lookup, Mode, Parameters, Source};
+use crate::diagnostic::{Result, Span, fault};
+use crate::term::Symbol;
+use candle_core::{Device, Tensor};
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// Outside training, a batch runs in pieces of about this many input numbers, which bounds its memory.
+const PIECE: usize = 1 << 18;
+
+enum Block {
+    /// Layers that fuse, and the chain for each input shape met so far.
+    Chain(Vec<(usize, Layer)>, Mutex<Vec<Arc<Chain>>>),
+    BatchNorm(usize),
+    Embedding(Lookup),
+    OneHot(Vec<Symbol>),
+    Named(Arc<Network>),
+    Residual(Vec<Block>),
+    Branches(Vec<Vec<Block>>),
+    Each(Vec<Block>),
+}
+
+pub struct Network {
+    pub name: String,
+    span: Span,
+    /// All but the link.
+    blocks: Vec<Block>,
+    /// Its last layer, if that makes probabilities.
+    link: Option<Link>,
+    parameters: Arc<Parameters>,
+}
+
+/// Numbers the layers from 1 in reading order, and groups those that fuse.
+fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Block>> {
+    let mut made = Vec::new();
+    for layer in layers {
+        *count += 1;
+        let block = match layer {
+            Layer::BatchNorm => Block::BatchNorm(*count),
+            Layer::Embedding(size) => {
+                let name = format!("{}.{count}.embedding", owner.network);
+                Block::Embedding(Lookup::new(owner.parameters, &name, owner.network, &[size], Initial::Normal)?)
+            }
+            Layer::OneHot(values) => Block::OneHot(values),
+            Layer::Named(network) => Block::Named(network),
+            Layer::Residual(inner) => Block::Residual(blocks(inner, count, owner)?),
+            Layer::Each(inner) => Block::Each(blocks(inner, count, owner)?),
+            Layer::Branches(all) => {
+                Block::Branches(all.into_iter().map(|one| blocks(one, count, owner)).collect::<Result<_>>()?)
+            }
+            fusable if let Some(Block::Chain(run, _)) = made.last_mut() => {
+                run.push((*count, fusable));
+                continue;
+            }
+            fusable => Block::Chain(vec![(*count, fusable)], Mutex::default()),
+        };
+        made.push(block);
+    }
+    Ok(made)
+}
+
+fn joined(inputs: Vec<Input>) -> Result<Tensor> {
+    concatenate(inputs.into_iter().map(Input::into_tensor).collect::<Result<_>>()?)
+}
+
+/// Applies `encode` to the inputs that are constants.
+fn encoded(inputs: Vec<Input>, encode: impl Fn(&[Constant]) -> Result<Tensor>) -> Result<Vec<Input>> {
+    let one =
+        |input| if let Input::Constants(constants) = &input { encode(constants).map(Input::Tensor) } else { Ok(input) };
+    inputs.into_iter().map(one).collect()
+}
+
+fn one_hot(constants: &[Constant], values: &[Symbol]) -> Result<Tensor> {
+    let mut numbers = vec![0f32; constants.len() * values.len()];
+    for (row, constant) in numbers.chunks_exact_mut(values.len()).zip(constants) {
+        let unlisted =
+            || fault(format!("`{}` is not among the values of `one_hot`", constant.text()), "add it to the list");
+        row[values.iter().position(|&value| value == constant.text()).ok_or_else(unlisted)?] = 1.;
+    }
+    Ok(Tensor::from_vec(numbers, (constants.len(), values.len()), &Device::Cpu)?)
+}
+
+impl Network {
+    pub fn new(name: String, span: Span, mut layers: Vec<Layer>, parameters: Arc<Parameters>) -> Result<Network> {
+        let link = layers.pop_if(|last| matches!(last, Layer::Softmax | Layer::Activation(Activation::Sigmoid)));
+        let link = link.map(|last| if matches!(last, Layer::Softmax) { Link::Softmax } else { Link::Sigmoid });
+        let blocks = blocks(layers, &mut 0, Owner { parameters: &parameters, network: &name })?;
+        Ok(Network { name, span, blocks, link, parameters })
+    }
+
+    /// The link that it ends in, perhaps inside the network that is its last layer.
+    pub fn link(&self) -> Option<Link> {
+        self.link.or_else(|| if let Some(Block::Named(last)) = self.blocks.last() { last.link() } else { None })
+    }
+
+    fn run(&self, blocks: &[Block], mut inputs: Vec<Input>, mode: Mode) -> Result<Vec<Input>> {
+        let owner = Owner { parameters: &self.parameters, network: &self.name };
+        for (at, block) in blocks.iter().enumerate() {
+            let mode = mode.numbered(at);
+            let part = |blocks: &[Block], inputs, number| joined(self.run(blocks, inputs, mode.numbered(number))?);
+            let one = |tensor| vec![Input::Tensor(tensor)];
+            inputs = match block {
+                Block::Chain(layers, built) => {
+                    let x = joined(inputs)?;
+                    one(chain_for(layers, built, &x.dims()[1..], owner)?.forward(&x, mode)?)
+                }
+                Block::BatchNorm(number) => one(batch_norm(&joined(inputs)?, *number, owner, mode)?),
+                Block::Embedding(lookup) => encoded(inputs, |keys| lookup.rows(keys, mode))?,
+                Block::OneHot(values) => encoded(inputs, |constants| one_hot(constants, values))?,
+                Block::Named(network) => network.outputs(inputs, mode, false)?,
+                Block::Residual(inner) => {
+                    let x = joined(inputs)?;
+                    let y = part(inner, one(x.clone()), 0)?;
+                    if x.dims() != y.dims() {
+                        let message =
+                            format!("`residual` adds the shapes {:?} and {:?}", &x.dims()[1..], &y.dims()[1..]);
+                        return Err(fault(message, "its layers must keep the shape of their input"));
+                    }
+                    one((x + y)?)
+                }
+                Block::Branches(branches) => {
+                    let outputs =
+                        branches.iter().enumerate().map(|(number, branch)| part(branch, inputs.clone(), number));
+                    one(concatenate(outputs.collect::<Result<_>>()?)?)
+                }
+                Block::Each(inner) => {
+                    let each = |(number, input)| part(inner, vec![input], number).map(Input::Tensor);
+                    inputs.into_iter().enumerate().map(each).collect::<Result<_>>()?
+                }
+            };
+        }
+        Ok(inputs)
+    }
+
+    /// With `stops_at_link`, the link is left out.
+    fn outputs(&self, inputs: Vec<Input>, mode: Mode, stops_at_link: bool) -> Result<Vec<Input>> {
+        let outputs = match (self.link, self.blocks.split_last()) {
+            (None, Some((Block::Named(last), before))) if stops_at_link => self
+                .run(before, inputs, mode)
+                .and_then(|inputs| last.outputs(inputs, mode.numbered(before.len()), true)),
+            (Some(link), _) if !stops_at_link => self.run(&self.blocks, inputs, mode).and_then(|scores| {
+                let kind = if link == Link::Softmax { Kind::Softmax } else { Kind::Activation(Activation::Sigmoid) };
+                Ok(vec![Input::Tensor(Chain::apply(kind, &joined(scores)?, mode)?)])
+            }),
+            _ => self.run(&self.blocks, inputs, mode),
+        };
+        outputs.map_err(|fault| self.blame(fault))
+    }
+
+    fn blame(&self, mut fault: crate::diagnostic::Fault) -> crate::diagnostic::Fault {
+        if fault.span.is_none() {
+            fault.message = format!("in the network {}, {}", self.name, fault.message);
+        }
+        fault.at(self.span)
+    }
+
+    fn batch(&self, inputs: Vec<Input>, mode: Mode, stops_at_link: bool) -> Result<Tensor> {
+        let run = |inputs| joined(self.outputs(inputs, mode, stops_at_link)?).map_err(|fault| self.blame(fault));
+        let (None, [Input::Tensor(x)]) = (mode.training, &inputs[..]) else { return run(inputs) };
+        let (rows, step) = (x.dim(0)?, (PIECE * x.dim(0)?).div_ceil(x.elem_count()).next_multiple_of(64));
+        let pieces = (0..rows)
+            .step_by(step)
+            .map(|start| run(vec![Input::Tensor(x.narrow(0, start, step.min(rows - start))?)]));
+        Ok(Tensor::cat(&pieces.collect::<Result<Vec<_>>>()?, 0)?)
+    }
+}
+
+fn chain_for(
+    layers: &[(usize, Layer)],
+    built: &Mutex<Vec<Arc<Chain>>>,
+    input: &[usize],
+    owner: Owner,
+) -> Result<Arc<Chain>> {
+    let mut built = built.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(chain) = built.iter().find(|chain| chain.input == input) {
+        return Ok(chain.clone());
+    }
+    let (stages, output) = stages(layers, input.to_vec(), owner)?;
+    let chain = Arc::new(Chain { stages, input: input.to_vec(), output });
+    built.push(chain.clone());
+    Ok(chain)
+}
+
+impl Source for Network {
+    fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {
+        self.batch(inputs, mode, false)
+    }
+}
+
+/// A network without its final softmax or sigmoid.
+pub struct Scores(pub Arc<Network>);
+
+impl Source for Scores {
+    fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {
+        self.0.batch(inputs, mode, true)
+    }
+}

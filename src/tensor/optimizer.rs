@@ -1,0 +1,96 @@
+//! Adam and SGD, each as one pass over the rows that have a gradient.
+
+use super::kernels::vectorised;
+use super::{Parameter, Parameters, parallel};
+use hashbrown::HashMap;
+
+/// The numbers in a unit of work.
+const CHUNK: usize = 1 << 16;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Method {
+    /// With PyTorch's betas and epsilon. The decay is decoupled, as in AdamW.
+    Adam {
+        rate: f64,
+        decay: f64,
+    },
+    Sgd {
+        rate: f64,
+        momentum: f64,
+    },
+}
+
+#[derive(Default)]
+struct State {
+    moments: [Vec<f32>; 2],
+    /// How often each row has been updated.
+    steps: Vec<i32>,
+}
+
+#[derive(Default)]
+pub struct Optimizers(HashMap<String, State>);
+
+impl Optimizers {
+    /// Moves every parameter that has a gradient, by its group's method, and clears the gradients.
+    pub fn step(&mut self, parameters: &Parameters, method_for: impl Fn(&str) -> Option<Method>) {
+        for parameter in parameters.all() {
+            if let Some(method) = method_for(&parameter.group).filter(|_| !parameter.gradient().touched.is_empty()) {
+                self.0.entry_ref(&parameter.name).or_default().update(&parameter, method);
+            }
+        }
+    }
+}
+
+impl State {
+    fn update(&mut self, parameter: &Parameter, method: Method) {
+        let (gradient, values, width) = (&mut *parameter.gradient(), &mut *parameter.values_mut(), parameter.width());
+        let [first, second] = &mut self.moments;
+        first.resize(gradient.numbers.len(), 0.);
+        second.resize(gradient.numbers.len(), 0.);
+        self.steps.resize(gradient.numbers.len() / width, 0);
+        values.is_trained = true;
+        gradient.touched.sort_unstable();
+        gradient.touched.dedup();
+        for row in gradient.touched.drain(..).map(|row| row as usize) {
+            self.steps[row] = self.steps[row].saturating_add(1);
+            let [values, gradient, first, second] = [&mut values.numbers, &mut gradient.numbers, first, second]
+                .map(|numbers| numbers[row * width..][..width].chunks_mut(CHUNK));
+            let step = self.steps[row];
+            parallel::for_each(values.zip(gradient).zip(first.zip(second)), |((values, gradient), (first, second))| {
+                vectorised(
+                    #[inline(always)]
+                    || apply(method, step, values, gradient, first, second),
+                );
+            });
+        }
+    }
+}
+
+/// The moments of dead units would decay into denormal numbers, which are very slow.
+#[inline(always)]
+fn flush(x: f32) -> f32 {
+    if x.abs() < 1e-30 { 0. } else { x }
+}
+
+#[inline(always)]
+fn apply(method: Method, step: i32, values: &mut [f32], gradient: &mut [f32], first: &mut [f32], second: &mut [f32]) {
+    let cells = values.iter_mut().zip(gradient).zip(first.iter_mut().zip(second));
+    match method {
+        Method::Adam { rate, decay } => {
+            let (size, kept) = ((rate / (1. - 0.9f64.powi(step))) as f32, (1. - rate * decay) as f32);
+            let scale = (1. - 0.999f64.powi(step)).sqrt().recip() as f32;
+            for ((value, gradient), (first, second)) in cells {
+                let gradient = std::mem::take(gradient);
+                *first = flush(0.9 * *first + 0.1 * gradient);
+                *second = flush(0.999 * *second + 0.001 * gradient * gradient);
+                *value = kept * *value - size * *first / (second.sqrt() * scale + 1e-8);
+            }
+        }
+        Method::Sgd { rate, momentum } => {
+            for ((value, gradient), (velocity, _)) in cells {
+                *velocity = flush(momentum as f32 * *velocity + std::mem::take(gradient));
+                *value -= rate as f32 * *velocity;
+            }
+        }
+    }
+}

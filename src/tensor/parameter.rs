@@ -1,0 +1,211 @@
+//! Learnable numbers, by name.
+
+use super::buffer::with_values;
+use super::kernels::add_to;
+use crate::diagnostic::{Result, fault};
+use crate::random::Stream;
+use crate::term::Symbol;
+use candle_core::{CpuStorage, CustomOp1, DType, Device, Layout, Shape, Tensor, Var};
+use hashbrown::HashMap;
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+/// The most numbers that one layer may have.
+pub const MAX_WEIGHTS: usize = 1 << 29;
+
+/// A dense block of weights is one row. A table has a row for each key, and grows as new keys are met.
+#[derive(Clone, Default)]
+pub struct Values {
+    pub numbers: Vec<f32>,
+    pub keys: Vec<Symbol>,
+    pub rows: HashMap<Symbol, u32>,
+    /// Whether training has moved it, here or before it was saved.
+    pub is_trained: bool,
+}
+
+/// Gradients are added here in place, rather than returned through the tape, which would clear and add a whole
+/// block for every use and could not be sparse.
+#[derive(Default)]
+pub struct Gradient {
+    pub numbers: Vec<f32>,
+    /// The rows that have a gradient, perhaps with repeats.
+    pub touched: Vec<u32>,
+}
+
+pub struct Parameter {
+    pub name: String,
+    /// What an optimiser calls it by: its network, or its predicate.
+    pub group: String,
+    /// The shape of a row.
+    pub shape: Vec<usize>,
+    values: RwLock<Values>,
+    gradient: Mutex<Gradient>,
+}
+
+/// What puts an operation on the tape when none of its inputs is.
+pub fn anchor(is_tracked: bool) -> candle_core::Result<Tensor> {
+    static ANCHOR: LazyLock<Option<Var>> = LazyLock::new(|| Var::zeros((), DType::F32, &Device::Cpu).ok());
+    let Some(anchor) = &*ANCHOR else { candle_core::bail!("cannot make a scalar") };
+    Ok(if is_tracked { anchor.as_tensor().clone() } else { anchor.as_detached_tensor() })
+}
+
+impl Parameter {
+    pub fn new(name: &str, group: &str, shape: &[usize], values: Values) -> Parameter {
+        let (name, group) = (name.to_string(), group.to_string());
+        Parameter { name, group, shape: shape.to_vec(), values: RwLock::new(values), gradient: Mutex::default() }
+    }
+
+    /// A parameter as it was saved.
+    pub fn restored(
+        name: &str,
+        group: &str,
+        shape: &[usize],
+        numbers: Vec<f32>,
+        keys: Vec<Symbol>,
+        is_trained: bool,
+    ) -> Parameter {
+        let rows = keys.iter().copied().zip(0..).collect();
+        Parameter::new(name, group, shape, Values { numbers, keys, rows, is_trained })
+    }
+
+    pub fn width(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn values(&self) -> RwLockReadGuard<'_, Values> {
+        self.values.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn values_mut(&self) -> RwLockWriteGuard<'_, Values> {
+        self.values.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn gradient(&self) -> MutexGuard<'_, Gradient> {
+        self.gradient.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The gradient, about to be added to in these rows.
+    pub fn gradient_of(&self, rows: &[u32]) -> MutexGuard<'_, Gradient> {
+        let mut gradient = self.gradient();
+        let needed =
+            rows.iter().max().map_or(0, |&last| (last as usize + 1) * self.width()).max(gradient.numbers.len());
+        gradient.numbers.resize(needed, 0.);
+        gradient.touched.extend_from_slice(rows);
+        gradient
+    }
+
+    /// Some rows as a tensor whose gradient comes back here.
+    pub fn rows(self: &Arc<Self>, rows: Vec<u32>, is_tracked: bool) -> Result<Tensor> {
+        Ok(anchor(is_tracked)?.apply_op1(Rows { parameter: self.clone(), rows })?)
+    }
+
+    /// A dense parameter as a tensor.
+    pub fn tensor(self: &Arc<Self>, is_tracked: bool) -> Result<Tensor> {
+        Ok(self.rows(vec![0], is_tracked)?.reshape(&self.shape[..])?)
+    }
+}
+
+struct Rows {
+    parameter: Arc<Parameter>,
+    rows: Vec<u32>,
+}
+
+impl CustomOp1 for Rows {
+    fn name(&self) -> &'static str {
+        "rows"
+    }
+
+    fn cpu_fwd(&self, _: &CpuStorage, _: &Layout) -> candle_core::Result<(CpuStorage, Shape)> {
+        let (values, width) = (self.parameter.values(), self.parameter.width());
+        let mut numbers = Vec::with_capacity(self.rows.len() * width);
+        self.rows.iter().for_each(|&row| numbers.extend_from_slice(&values.numbers[row as usize * width..][..width]));
+        Ok((CpuStorage::F32(numbers), [&[self.rows.len()], &self.parameter.shape[..]].concat().into()))
+    }
+
+    fn bwd(&self, _: &Tensor, _: &Tensor, dy: &Tensor) -> candle_core::Result<Option<Tensor>> {
+        let (mut gradient, width) = (self.parameter.gradient_of(&self.rows), self.parameter.width());
+        with_values(dy, |dy| {
+            for (&row, dy) in self.rows.iter().zip(dy.chunks_exact(width)) {
+                add_to(&mut gradient.numbers[row as usize * width..], dy);
+            }
+            None
+        })
+    }
+}
+
+/// All the weights of a model. Each is made when it is first needed, from the seed and its name alone.
+pub struct Parameters {
+    by_name: RwLock<BTreeMap<String, Arc<Parameter>>>,
+    pub random: Stream,
+}
+
+/// The values of all parameters at one moment.
+pub struct Snapshot(Vec<(Arc<Parameter>, Values)>);
+
+impl Snapshot {
+    pub fn restore(self) {
+        self.0.into_iter().for_each(|(parameter, values)| *parameter.values_mut() = values);
+    }
+}
+
+impl Parameters {
+    pub fn new(random: Stream, saved: impl IntoIterator<Item = Parameter>) -> Parameters {
+        let by_name = saved.into_iter().map(|parameter| (parameter.name.clone(), Arc::new(parameter))).collect();
+        Parameters { by_name: RwLock::new(by_name), random }
+    }
+
+    /// In order of their names.
+    pub fn all(&self) -> Vec<Arc<Parameter>> {
+        self.by_name.read().unwrap_or_else(PoisonError::into_inner).values().cloned().collect()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot(self.all().into_iter().map(|parameter| (parameter.clone(), parameter.values().clone())).collect())
+    }
+
+    /// A block of weights. `start` gives each one's first value from a stream and a position.
+    pub fn dense(
+        &self,
+        name: &str,
+        group: &str,
+        shape: &[usize],
+        start: impl Fn(Stream, u64) -> f64,
+    ) -> Result<Arc<Parameter>> {
+        let random = self.random.named(name);
+        self.find_or_make(name, group, shape, |count| (0..count as u64).map(|at| start(random, at) as f32).collect())
+    }
+
+    /// A table whose rows have this shape.
+    pub fn table(&self, name: &str, group: &str, shape: &[usize]) -> Result<Arc<Parameter>> {
+        self.find_or_make(name, group, shape, |_| Vec::new())
+    }
+
+    fn find_or_make(
+        &self,
+        name: &str,
+        group: &str,
+        shape: &[usize],
+        make: impl FnOnce(usize) -> Vec<f32>,
+    ) -> Result<Arc<Parameter>> {
+        let count =
+            shape.iter().try_fold(1usize, |count, &side| count.checked_mul(side)).filter(|&count| count <= MAX_WEIGHTS);
+        let too_large = || {
+            fault(
+                format!("{name} would have the shape {shape:?}"),
+                format!("a layer has at most {MAX_WEIGHTS} weights"),
+            )
+        };
+        let count = count.ok_or_else(too_large)?;
+        let mut by_name = self.by_name.write().unwrap_or_else(PoisonError::into_inner);
+        let fresh =
+            || Arc::new(Parameter::new(name, group, shape, Values { numbers: make(count), ..Values::default() }));
+        let parameter = by_name.entry(name.to_string()).or_insert_with(fresh);
+        if parameter.shape != shape {
+            return Err(fault(
+                format!("{name} has the shape {:?}, but this input needs {shape:?}", parameter.shape),
+                "a network's sizes are set by its first input, or by the loaded model; every later input must fit them",
+            ));
+        }
+        Ok(parameter.clone())
+    }
+}

@@ -1,0 +1,129 @@
+//! Layers with their sizes worked out and their weights attached.
+
+use super::kernels::{Convolution, Dense, Pool};
+use super::{Activation, Layer, Parameter, Parameters, Pooling, Window};
+use crate::diagnostic::{Result, fault};
+use crate::random::Stream;
+use std::sync::Arc;
+
+/// The most numbers that a layer may give for one input.
+const MAX_OUTPUT: usize = 1 << 28;
+
+pub enum Kind {
+    Dense(Dense),
+    Convolution(Convolution),
+    Pool(Pool),
+    Activation(Activation),
+    /// Over the last axis.
+    Softmax,
+    Dropout(f32),
+}
+
+pub struct Stage {
+    pub kind: Kind,
+    /// The weights and the bias.
+    pub parameters: Option<[Arc<Parameter>; 2]>,
+    /// The shapes for one row of a batch.
+    pub input: Vec<usize>,
+    pub output: Vec<usize>,
+}
+
+/// Where a run of layers gets its weights.
+#[derive(Clone, Copy)]
+pub struct Owner<'a> {
+    pub parameters: &'a Parameters,
+    pub network: &'a str,
+}
+
+impl Owner<'_> {
+    /// Uniform within `1 / sqrt(inputs)`, as in PyTorch.
+    fn weights(&self, number: usize, shape: &[usize], inputs: usize, outputs: usize) -> Result<[Arc<Parameter>; 2]> {
+        let start = |random: Stream, at| (2. * random.uniform(at) - 1.) / (inputs as f64).sqrt();
+        let make = |part, shape| {
+            self.parameters.dense(&format!("{}.{number}.{part}", self.network), self.network, shape, start)
+        };
+        Ok([make("weight", shape)?, make("bias", &[outputs])?])
+    }
+}
+
+/// The channels, height and width of an image, and the places that a window takes on it.
+fn image(shape: &[usize], window: Window, layer: &str) -> Result<([usize; 3], [usize; 2])> {
+    let image = match *shape {
+        [height, width] => [1, height, width],
+        [channels, height, width] => [channels, height, width],
+        _ => {
+            let hint = "give the data a `shape = [Channels, Height, Width]`, or put `reshape([...])` first";
+            return Err(fault(format!("{layer} needs an image, but its input has the shape {shape:?}"), hint));
+        }
+    };
+    let places = window.places(image[1]).zip(window.places(image[2])).ok_or_else(|| {
+        let message = format!("{layer} has a {0}x{0} window, but its input has the shape {image:?}", window.size);
+        fault(message, "shapes are [Channels, Height, Width]; use larger images, a smaller window, or padding")
+    })?;
+    Ok((image, places.into()))
+}
+
+/// The stages for numbered layers, and the shape that comes out.
+pub fn stages(layers: &[(usize, Layer)], mut shape: Vec<usize>, owner: Owner) -> Result<(Vec<Stage>, Vec<usize>)> {
+    const HALVING: Window = Window { size: 2, stride: 2, padding: 0 };
+    let (mut stages, mut fused) = (Vec::new(), None);
+    for (at, &(number, ref layer)) in layers.iter().enumerate() {
+        let (count, name) = (shape.iter().product::<usize>(), |kind: &str| format!("layer {number} ({kind})"));
+        let (kind, parameters, output) = match *layer {
+            _ if fused == Some(at) => continue,
+            Layer::Linear(outputs) => {
+                let parameters = owner.weights(number, &[count, outputs], count, outputs)?;
+                (Kind::Dense(Dense { inputs: count, outputs }), Some(parameters), vec![outputs])
+            }
+            Layer::Convolution { channels, window } => {
+                let (input, full) = image(&shape, window, &name("conv"))?;
+                // Max pooling and ReLU give the same in either order.
+                let next =
+                    (at + 1..layers.len()).find(|&at| !matches!(layers[at].1, Layer::Activation(Activation::Relu)));
+                fused = next.filter(|&at| {
+                    matches!(layers[at].1, Layer::Pool(Pooling::Max, HALVING)) && full.iter().all(|&side| side > 1)
+                });
+                let weights = [channels, input[0], window.size, window.size];
+                let parameters = owner.weights(number, &weights, weights[1..].iter().product(), channels)?;
+                let convolution = Convolution::new(input, channels, window, full, fused.is_some());
+                let output = convolution.output().to_vec();
+                (Kind::Convolution(convolution), Some(parameters), output)
+            }
+            Layer::Pool(pooling, window) => {
+                let ([channels, height, width], output) = image(&shape, window, &name("pooling"))?;
+                (
+                    Kind::Pool(Pool { pooling, window, input: [height, width], output }),
+                    None,
+                    vec![channels, output[0], output[1]],
+                )
+            }
+            Layer::Activation(activation) => (Kind::Activation(activation), None, shape.clone()),
+            Layer::Softmax => (Kind::Softmax, None, shape.clone()),
+            Layer::Dropout(rate) => (Kind::Dropout(rate), None, shape.clone()),
+            Layer::Reshape(ref wanted)
+                if wanted.iter().try_fold(1usize, |count, &side| count.checked_mul(side)) != Some(count) =>
+            {
+                let message = format!("{} cannot make the shape {wanted:?} from {shape:?}", name("reshape"));
+                return Err(fault(message, format!("the sizes must multiply to {count}")));
+            }
+            _ => {
+                shape = if let Layer::Reshape(wanted) = layer { wanted.clone() } else { vec![count] };
+                continue;
+            }
+        };
+        if output.iter().product::<usize>() > MAX_OUTPUT {
+            return Err(fault(
+                format!("layer {number} gives the shape {output:?}"),
+                format!("a layer gives at most {MAX_OUTPUT} numbers"),
+            ));
+        }
+        stages.push(Stage { kind, parameters, input: std::mem::replace(&mut shape, output.clone()), output });
+    }
+    Ok((stages, shape))
+}
+
+/// What dropout multiplies the number at a position by.
+#[inline]
+pub fn dropout_factor(random: Stream, rate: f32, position: usize) -> f32 {
+    if random.uniform(position as u64) < f64::from(rate) { 0. } else { 1. / (1. - rate) }
+}
