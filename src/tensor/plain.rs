@@ -2,6 +2,7 @@
 //! convolution, `max` over ties, `relu` at zero and `softmax_last_dim`.
 
 use super::chain::Chain;
+use super::kernels::Convolution;
 use super::stage::{Kind, Stage, dropout_factor};
 use super::{Activation, Pooling, Window};
 use crate::diagnostic::Result;
@@ -22,7 +23,7 @@ fn apply(stage: &Stage, x: &Tensor, learns: bool, random: Option<Stream>) -> Res
     let parameter = |at: usize| stage.parameters.as_ref().map_or(Ok(x.clone()), |pair| pair[at].tensor(learns));
     Ok(match &stage.kind {
         Kind::Dense(dense) => x.reshape((rows, dense.inputs))?.matmul(&parameter(0)?)?.broadcast_add(&parameter(1)?)?,
-        Kind::Convolution(layer) => {
+        Kind::Convolution(Convolution { geometry: layer, .. }) => {
             let ([channels, height, width], padding) = (layer.input, layer.window.padding);
             let image = x
                 .reshape((rows, channels, height, width))?
@@ -32,7 +33,7 @@ fn apply(stage: &Stage, x: &Tensor, learns: bool, random: Option<Stream>) -> Res
             let (_, _, _, height, width) = patches.dims5()?;
             let sums =
                 parameter(0)?.flatten_from(1)?.broadcast_matmul(&patches.reshape((rows, (), height * width))?)?;
-            let y = sums.broadcast_add(&parameter(1)?.unsqueeze(1)?)?.reshape((rows, layer.channels, height, width))?;
+            let y = sums.broadcast_add(&parameter(1)?.unsqueeze(1)?)?.reshape((rows, layer.output[0], height, width))?;
             if layer.is_pooled {
                 first_maximum(&windows(&y, Window { size: 2, stride: 2, padding: 0 })?, 2)?
             } else {

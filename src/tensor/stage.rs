@@ -1,6 +1,6 @@
 //! Layers with their sizes worked out and their weights attached.
 
-use super::kernels::{Convolution, Dense, Pool};
+use super::kernels::{Convolution, Dense, Geometry, Pool};
 use super::{Activation, Layer, Parameter, Parameters, Pooling, Window};
 use crate::diagnostic::{Result, fault};
 use crate::random::Stream;
@@ -63,6 +63,11 @@ fn image(shape: &[usize], window: Window, layer: &str) -> Result<([usize; 3], [u
     Ok((image, places.into()))
 }
 
+fn check_size(number: usize, count: usize) -> Result<()> {
+    let too_large = || fault(format!("layer {number} needs {count} numbers for one input"), format!("the limit is {MAX_OUTPUT}"));
+    (count <= MAX_OUTPUT).then_some(()).ok_or_else(too_large)
+}
+
 /// The stages for numbered layers, and the shape that comes out.
 pub fn stages(layers: &[(usize, Layer)], mut shape: Vec<usize>, owner: Owner) -> Result<(Vec<Stage>, Vec<usize>)> {
     const HALVING: Window = Window { size: 2, stride: 2, padding: 0 };
@@ -85,9 +90,11 @@ pub fn stages(layers: &[(usize, Layer)], mut shape: Vec<usize>, owner: Owner) ->
                 });
                 let weights = [channels, input[0], window.size, window.size];
                 let parameters = owner.weights(number, &weights, weights[1..].iter().product(), channels)?;
-                let convolution = Convolution::new(input, channels, window, full, fused.is_some());
-                let output = convolution.output().to_vec();
-                (Kind::Convolution(convolution), Some(parameters), output)
+                let [height, width] = full.map(|side| side >> usize::from(fused.is_some()));
+                let geometry = Geometry { input, output: [channels, height, width], window, is_pooled: fused.is_some() };
+                let padded = input[0] * (input[1] + 2 * window.padding + window.stride) * (input[2] + 2 * window.padding + window.stride);
+                check_size(number, 2 * padded * window.size)?;
+                (Kind::Convolution(Convolution::new(geometry)), Some(parameters), geometry.output.to_vec())
             }
             Layer::Pool(pooling, window) => {
                 let ([channels, height, width], output) = image(&shape, window, &name("pooling"))?;
@@ -111,12 +118,7 @@ pub fn stages(layers: &[(usize, Layer)], mut shape: Vec<usize>, owner: Owner) ->
                 continue;
             }
         };
-        if output.iter().product::<usize>() > MAX_OUTPUT {
-            return Err(fault(
-                format!("layer {number} gives the shape {output:?}"),
-                format!("a layer gives at most {MAX_OUTPUT} numbers"),
-            ));
-        }
+        check_size(number, output.iter().product())?;
         stages.push(Stage { kind, parameters, input: std::mem::replace(&mut shape, output.clone()), output });
     }
     Ok((stages, shape))

@@ -2,12 +2,11 @@
 
 mod activation;
 mod convolution;
-mod correlate;
 mod dense;
 mod pool;
 
 pub use activation::{Activation, softmax, softmax_backward};
-pub use convolution::Convolution;
+pub use convolution::{Convolution, Geometry};
 pub use dense::Dense;
 pub use pool::Pool;
 
