@@ -27,6 +27,8 @@ pub enum Cause {
     UnknownPredicate,
     /// Grounding for a whole query shape met something that depends on the actual tensors.
     NeedsActualTensors,
+    /// A table passed the number of answers that exact inference will take.
+    TooManyAnswers,
     /// The options are at fault, rather than the program.
     WrongCall,
     /// A limit was passed, or the caller cancelled.

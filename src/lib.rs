@@ -27,13 +27,16 @@ mod program;
 mod random;
 pub mod report;
 mod syntax;
+mod tasks;
 mod tensor;
 mod term;
 
 pub use engine::{
-    Answer, Error, Event, MODEL_FILES, Options, Place, Problem, Program, Report, Source, write_atomically,
+    Error, Event, Explanation, Influence, MODEL_FILES, Options, Outcome, Place, Problem, Program, ProofStep, ProofTree,
+    Report, Source, Task, write_atomically,
 };
 pub use learn::{Evaluation, Progress, Training};
 pub use limits::Limits;
-pub use program::{bundled_program, bundled_programs};
+pub use program::{Semantics, bundled_program, bundled_programs};
+pub use tasks::Answer;
 pub use tensor::Kernels;

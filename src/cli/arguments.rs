@@ -1,7 +1,8 @@
 //! The command line.
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use lgc::{Kernels, Options};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use lgc::{Kernels, Options, Task};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -40,6 +41,18 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
+    /// Show a goal's likeliest proofs, and the facts that it is most sensitive to
+    Explain {
+        /// A .lgc or .pl file, or the name of a bundled program
+        program: PathBuf,
+        /// Such as 'path(a, c)'
+        goal: String,
+        /// How many proofs to show
+        #[arg(long, value_name = "N", default_value_t = 3)]
+        proofs: usize,
+        #[command(flatten)]
+        common: Common,
+    },
     /// Report the faults in programs, without reading their data or running them
     Check {
         /// .lgc or .pl files, or names of bundled programs
@@ -66,6 +79,22 @@ enum Device {
     Cpu,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum TaskName {
+    /// The probability of each query
+    Prob,
+    /// The likeliest world
+    Mpe,
+    /// The likeliest values of the queries together
+    Map,
+    /// The decisions with the highest expected utility
+    Dt,
+    /// Worlds drawn given the evidence
+    Sample,
+    /// Learn probabilities from the examples in --evidence
+    Lfi,
+}
+
 #[derive(Args)]
 pub struct Common {
     /// Give a param a value
@@ -77,6 +106,18 @@ pub struct Common {
     /// Load the weights that --out wrote to this folder
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
+    /// exact, viterbi, 'top_k(K)', 'top_values(K)' or 'sample(N)' [default: the program's, or else exact]
+    #[arg(long, value_name = "S")]
+    semantics: Option<String>,
+    /// What to ask about the queries
+    #[arg(long, value_name = "T", default_value = "prob")]
+    task: TaskName,
+    /// The examples for --task lfi
+    #[arg(long, value_name = "FILE", required_if_eq("task", "lfi"))]
+    evidence: Option<PathBuf>,
+    /// How many worlds --task sample draws [default: 1]
+    #[arg(long, short = 'N', value_name = "N")]
+    samples: Option<usize>,
     /// Print the results as one JSON object
     #[arg(long)]
     pub json: bool,
@@ -111,9 +152,25 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Common {
+    /// Exits, as for any wrong call, if an option does not go with the task.
+    fn task(&self) -> Task {
+        match (self.task, self.evidence.clone(), self.samples) {
+            (TaskName::Prob, None, None) => Task::Probability,
+            (TaskName::Mpe, None, None) => Task::LikeliestWorld,
+            (TaskName::Map, None, None) => Task::LikeliestQueries,
+            (TaskName::Dt, None, None) => Task::Decide,
+            (TaskName::Sample, None, samples) => Task::Sample(samples.unwrap_or(1)),
+            (TaskName::Lfi, Some(evidence), None) => Task::Learn(evidence),
+            _ => Arguments::command()
+                .error(ErrorKind::ArgumentConflict, "--evidence is for --task lfi, and --samples for --task sample")
+                .exit(),
+        }
+    }
+
     pub fn options(&self) -> Options {
         let (mut options, Device::Cpu) = (Options::default(), self.device);
         options.params.clone_from(&self.set);
+        (options.task, options.semantics) = (self.task(), self.semantics.clone());
         options.model.clone_from(&self.model);
         (options.seed, options.threads) = (self.seed, self.threads.map(usize::from));
         options.kernels = if self.plain { Kernels::Plain } else { Kernels::Fused };

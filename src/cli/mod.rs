@@ -5,7 +5,7 @@ mod progress;
 
 use arguments::{Arguments, Command, Common};
 use clap::Parser;
-use lgc::report::{Severity, render_problem, write_answers, write_error_json, write_json};
+use lgc::report::{Severity, render_problem, write_error_json, write_json, write_results};
 use lgc::{Problem, Program, Report, Source};
 use progress::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -35,7 +35,7 @@ impl From<io::Error> for Failure {
 
 pub fn main() -> ExitCode {
     let command = Arguments::parse().command;
-    let is_json = matches!(&command, Command::Run { common, .. } | Command::Query { common, .. } | Command::Check { common, .. } if common.json);
+    let is_json = matches!(&command, Command::Run { common, .. } | Command::Query { common, .. } | Command::Explain { common, .. } | Command::Check { common, .. } if common.json);
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout());
     let (status, message) = match execute(command, &mut out).and_then(|()| Ok(out.flush()?)) {
         Ok(()) => return ExitCode::SUCCESS,
@@ -78,6 +78,9 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Failure> {
         Command::Query { program, goal, common } => {
             print(&Program::load(Source::Path(&program), &common.options())?.query(&goal)?, &common, out)
         }
+        Command::Explain { program, goal, proofs, common } => {
+            print(&Program::load(Source::Path(&program), &common.options())?.explain(&goal, proofs)?, &common, out)
+        }
         Command::Check { programs, common } => check(&programs, &common, out),
         Command::List { json } => list(json, out),
         Command::Show { name } => match lgc::bundled_program(&name) {
@@ -91,14 +94,7 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Failure> {
 
 fn print(report: &Report, common: &Common, out: &mut impl Write) -> Result<(), Failure> {
     _ = io::stderr().write_all(rendered(&report.warnings, Severity::Warning).as_bytes());
-    if common.json {
-        return Ok(write_json(report, out)?);
-    }
-    out.write_all(report.output.as_bytes())?;
-    if !report.output.is_empty() && !report.output.ends_with('\n') {
-        writeln!(out)?;
-    }
-    Ok(write_answers(&report.queries, out)?)
+    Ok(if common.json { write_json(report, out) } else { write_results(report, out) }?)
 }
 
 /// Refuses now, rather than after the training, a folder that cannot or must not be written to.

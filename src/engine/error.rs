@@ -1,6 +1,6 @@
 //! Faults as users of the library see them.
 
-use crate::diagnostic::{Cause, Fault, Sources};
+use crate::diagnostic::{Cause, Fault, Sources, Span};
 use std::fmt;
 use std::ops::Range;
 
@@ -45,17 +45,21 @@ pub struct Error {
     pub is_wrong_call: bool,
 }
 
+impl Place {
+    pub(super) fn new(span: Span, sources: &Sources) -> Place {
+        let (file, (line, column), start) = (sources.file(span.file), sources.position(span), span.start as usize);
+        let line_start = file.text[..start].rfind(['\n', '\r']).map_or(0, |at| at + 1);
+        let line_end = file.text[start..].find(['\n', '\r']).map_or(file.text.len(), |at| start + at);
+        let from = file.text.floor_char_boundary(start.saturating_sub(MARGIN)).max(line_start);
+        let to = file.text.floor_char_boundary(start + 2 * MARGIN).min(line_end);
+        let marked = start - from..(span.end as usize).min(to) - from;
+        Place { file: file.name.clone(), line, column, excerpt: file.text[from..to].to_string(), marked }
+    }
+}
+
 impl Problem {
     pub(super) fn new(fault: Fault, sources: &Sources) -> Problem {
-        let place = fault.span.map(|span| {
-            let (file, (line, column), start) = (sources.file(span.file), sources.position(span), span.start as usize);
-            let line_start = file.text[..start].rfind(['\n', '\r']).map_or(0, |at| at + 1);
-            let line_end = file.text[start..].find(['\n', '\r']).map_or(file.text.len(), |at| start + at);
-            let from = file.text.floor_char_boundary(start.saturating_sub(MARGIN)).max(line_start);
-            let to = file.text.floor_char_boundary(start + 2 * MARGIN).min(line_end);
-            let marked = start - from..(span.end as usize).min(to) - from;
-            Place { file: file.name.clone(), line, column, excerpt: file.text[from..to].to_string(), marked }
-        });
+        let place = fault.span.map(|span| Place::new(span, sources));
         Problem { message: fault.message, hint: fault.hint, place }
     }
 }

@@ -4,11 +4,11 @@ mod error;
 mod model;
 mod options;
 mod program;
-mod queries;
 mod results;
+mod tasks;
 
 pub use error::{Error, Place, Problem};
 pub use model::{MODEL_FILES, write_atomically};
-pub use options::Options;
+pub use options::{Options, Task};
 pub use program::{Program, Source};
-pub use results::{Answer, Event, Report};
+pub use results::{Event, Explanation, Influence, Outcome, ProofStep, ProofTree, Report};

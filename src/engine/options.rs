@@ -4,6 +4,25 @@ use crate::limits::Limits;
 use crate::tensor::Kernels;
 use std::path::PathBuf;
 
+/// What to ask about a program's queries. The names in brackets are ProbLog's.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Task {
+    /// The probability of each, given the evidence (`prob`).
+    #[default]
+    Probability,
+    /// The likeliest values of all the choices that the queries and the evidence depend on (`mpe`).
+    LikeliestWorld,
+    /// The likeliest values of the queries together (`map`).
+    LikeliestQueries,
+    /// The decisions with the highest expected utility (`dt`).
+    Decide,
+    /// Which hold in each of this many worlds, drawn given the evidence (`sample`).
+    Sample(usize),
+    /// The learnable probabilities that best fit the examples in this file (`lfi`).
+    Learn(PathBuf),
+}
+
 /// How a program is loaded and run. Start from `Options::default()`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -12,6 +31,10 @@ pub struct Options {
     pub params: Vec<(String, String)>,
     /// The seed of every random number. The default is the loaded model's, or else 0.
     pub seed: Option<u64>,
+    /// What to ask about the queries.
+    pub task: Task,
+    /// A semantics as a program writes it, such as `top_k(5)`. It wins over those in the program.
+    pub semantics: Option<String>,
     /// The default is one for each core. It never changes a result.
     pub threads: Option<usize>,
     /// A folder written by [`Program::save`](crate::Program::save), to take the weights from.

@@ -1,13 +1,14 @@
 //! A loaded program.
 
 use super::model::{Manifest, Saved};
-use super::{Error, Event, Options, Problem, Report, queries};
+use super::{Error, Event, Options, Problem, Report};
 use crate::diagnostic::{At, Cause, Fault, Result, Sources, Span, closest, fault, suggest};
 use crate::infer::{Planner, Runtime};
 use crate::learn::{self, Networks};
-use crate::program::{self, Action, Loaded, Text, bundled_program, bundled_programs, read_text};
+use crate::program::{self, Action, Loaded, Semantics, Text, bundled_program, bundled_programs, read_text};
 use crate::random::Stream;
 use crate::syntax::{Statements, parse};
+use crate::tasks::{self, Goal};
 use crate::tensor::{Array, Parameters, parallel};
 use std::path::Path;
 use std::sync::Arc;
@@ -29,6 +30,8 @@ pub struct Program {
     pub(super) options: Options,
     /// The learnable clauses, as the last training left them.
     pub(super) learnt: Vec<String>,
+    /// The one that the options ask for.
+    semantics: Option<Semantics>,
     arrays: Vec<Array>,
 }
 
@@ -103,6 +106,12 @@ impl Program {
         options.params.splice(..0, manifest.params.clone());
         options.seed = options.seed.or(Some(manifest.seed));
         let mut loaded = program::load(source.text().map_err(one)?, &options.params, sources)?;
+        let semantics = options
+            .semantics
+            .as_deref()
+            .map(|text| Semantics::parse(text, sources))
+            .transpose()
+            .map_err(|fault| one(fault.because(Cause::WrongCall)))?;
         let (declarations, database) = (&loaded.declarations, &loaded.database);
         let is_declared = |name: &String| declarations.params.iter().any(|param| param.name == *name);
         if let Some((name, _)) = asked.iter().find(|(name, _)| !is_declared(name)) {
@@ -122,8 +131,15 @@ impl Program {
             (Arc::new(loaded), if options.model.is_some() { manifest.seed } else { options.seed.unwrap_or(0) });
         let parameters = Parameters::new(Stream::new(seed).named("weights"), parameters);
         let networks = Networks::new(loaded.clone(), options.limits.clone(), parameters, manifest.networks.clone())?;
-        let program =
-            Program { loaded, networks, sources: sources.clone(), options, learnt: manifest.learnt.clone(), arrays };
+        let program = Program {
+            loaded,
+            networks,
+            sources: sources.clone(),
+            options,
+            learnt: manifest.learnt.clone(),
+            semantics,
+            arrays,
+        };
         manifest.check_fits(&program).map(|()| program).map_err(one)
     }
 
@@ -136,6 +152,7 @@ impl Program {
             limits: &self.options.limits,
             kernels: self.options.kernels,
             random: Stream::new(self.options.seed.unwrap_or(0)),
+            semantics: [self.semantics, self.loaded.declarations.semantics],
         }
     }
 
@@ -157,15 +174,20 @@ impl Program {
 
     /// Like `run`, telling `observe` of each step.
     pub fn run_observed(&mut self, mut observe: impl FnMut(Event) + Send) -> Result<Report, Error> {
-        let mut report = Report::default();
-        self.run_into(&mut report, &mut observe).map_err(|fault| self.error(fault, &self.sources))?;
+        let (mut report, mut sources) = (Report::default(), self.sources.clone());
+        self.run_into(&mut report, &mut sources, &mut observe).map_err(|fault| self.error(fault, &sources))?;
         if let Some(last) = report.trainings.last() {
             self.learnt.clone_from(&last.learnt);
         }
         Ok(self.with_warnings(report))
     }
 
-    fn run_into(&self, report: &mut Report, observe: &mut (dyn FnMut(Event) + Send)) -> Result<()> {
+    fn run_into(
+        &self,
+        report: &mut Report,
+        sources: &mut Sources,
+        observe: &mut (dyn FnMut(Event) + Send),
+    ) -> Result<()> {
         let runtime = self.runtime();
         let mut planner = Planner::new(&runtime);
         for &(goal, span) in &self.loaded.declarations.startup {
@@ -177,8 +199,12 @@ impl Program {
             parallel::with_threads(self.options.threads, || self.run_actions(report, observe))??;
             planner.weights_changed();
         }
-        let goals = queries::asked(&mut planner)?;
-        queries::answer(&mut planner, &goals, report)
+        planner.set_semantics(runtime.semantics(None));
+        let goals: Vec<Goal> =
+            tasks::stated(&mut planner.grounder, "query", 1)?.into_iter().map(|(args, span)| (args[0], span)).collect();
+        self.run_task(&mut planner, &goals, sources, report)?;
+        report.output += &planner.grounder.output;
+        Ok(())
     }
 
     fn run_actions(&self, report: &mut Report, observe: &mut dyn FnMut(Event)) -> Result<()> {
@@ -225,7 +251,7 @@ impl Program {
                 }
             }
         }
-        if let Some(span) = queries::evidence_place(&self.loaded.database) {
+        if let Some(span) = tasks::evidence_place(&self.loaded.database) {
             self.warn(
                 report,
                 "evidence applies to queries, not to examples",
@@ -262,14 +288,14 @@ impl Program {
 
     /// Answers one goal, given the program's evidence. No action runs.
     pub fn query(&self, goal: &str) -> Result<Report, Error> {
-        self.with_goal(goal, |planner, goal, report| queries::answer(planner, &[goal], report))
+        self.with_goal(goal, |planner, goal, sources, report| self.run_task(planner, &[goal], sources, report))
     }
 
     /// Parses a goal, and has `work` fill a report for it.
     pub(super) fn with_goal(
         &self,
         text: &str,
-        work: impl FnOnce(&mut Planner, queries::Goal, &mut Report) -> Result<()>,
+        work: impl FnOnce(&mut Planner, Goal, &mut Sources, &mut Report) -> Result<()>,
     ) -> Result<Report, Error> {
         let (runtime, mut sources, mut report) = (self.runtime(), self.sources.clone(), Report::default());
         let mut planner = Planner::new(&runtime);
@@ -278,8 +304,10 @@ impl Program {
             let mut parsed = parse(&sources, span, &self.loaded.operators, &mut planner.grounder.store, &[])?;
             self.loaded.declarations.put_params(&mut parsed.node, false)?;
             let goal = parsed.node.lower(&mut planner.grounder.store);
-            work(&mut planner, (goal, span), &mut report)
+            planner.set_semantics(runtime.semantics(None));
+            work(&mut planner, (goal, span), &mut sources, &mut report)
         });
+        report.output = planner.grounder.output;
         outcome.map(|()| self.with_warnings(report)).map_err(|fault| self.error(fault, &sources))
     }
 

@@ -1,19 +1,9 @@
 //! What running a program gives.
 
-use super::Problem;
+use super::{Place, Problem};
 use crate::learn::{Evaluation, Progress, Training};
-
-/// One answer to a query.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Answer {
-    /// As Prolog's `writeq` writes it.
-    pub atom: String,
-    /// Its probability, given the evidence.
-    pub value: f64,
-    /// The natural logarithm of the value. It stays right where the value underflows.
-    pub log_value: f64,
-}
+use crate::program::Semantics;
+use crate::tasks::Answer;
 
 /// The results of a run or of a query.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +11,10 @@ pub struct Answer {
 pub struct Report {
     /// The answers to the queries, in the order they were asked and found.
     pub queries: Vec<Answer>,
+    /// What their values mean. Any but `Exact` is an approximation.
+    pub semantics: Semantics,
+    /// What a task other than `Probability` found, or an explanation.
+    pub outcome: Option<Outcome>,
     /// The natural logarithm of the evidence's probability.
     pub log_evidence: f64,
     /// One entry for each `train` block that ran.
@@ -56,4 +50,87 @@ pub enum Event<'a> {
     Trained(&'a Training),
     /// An `evaluate` block is done.
     Evaluated(&'a Evaluation),
+}
+
+/// What a task found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The report's queries have the values 0 and 1 that are likeliest together.
+    Assignment {
+        /// For `mpe` that of the whole world; for `map` that of the values given the evidence.
+        probability: f64,
+        /// Its natural logarithm.
+        log_probability: f64,
+    },
+    /// The best decisions.
+    Strategy {
+        /// Each decision's atom, and whether to make it true.
+        decisions: Vec<(String, bool)>,
+        /// The expected utility.
+        score: f64,
+    },
+    /// For each sampled world, the answers that hold in it.
+    Samples(Vec<Vec<String>>),
+    /// Probabilities learnt from interpretations.
+    Learnt {
+        /// The program's own file, with the learnt probabilities in place.
+        program: String,
+        /// Each learnt clause, from whichever file.
+        clauses: Vec<String>,
+        /// The natural logarithm of the examples' probability.
+        log_likelihood: f64,
+    },
+    /// One for each answer that is explained.
+    Explanations(Vec<Explanation>),
+}
+
+/// Why an answer holds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The answer and its probability.
+    pub answer: Answer,
+    /// Its likeliest proofs before any evidence, best first.
+    pub proofs: Vec<ProofTree>,
+    /// The uncertain facts that it is most sensitive to, strongest first.
+    pub influences: Vec<Influence>,
+}
+
+/// One proof.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ProofTree {
+    /// The natural logarithm of the probability of its choices.
+    pub log_probability: f64,
+    /// Each goal, followed by the goals of its clause.
+    pub steps: Vec<ProofStep>,
+}
+
+/// One goal of a proof.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ProofStep {
+    /// 0 for a goal that was asked.
+    pub depth: usize,
+    /// The goal as it was proved.
+    pub goal: String,
+    /// The weight of its clause, if that has one.
+    pub probability: Option<f64>,
+    /// Where its clause is, unless that is a plain fact.
+    pub place: Option<Place>,
+    /// Whether its proof is given earlier.
+    pub is_repeat: bool,
+}
+
+/// How much one uncertain fact sways an answer.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Influence {
+    /// The head of a weighted clause.
+    pub fact: String,
+    /// Its weight.
+    pub probability: f64,
+    /// The derivative of the answer's probability by that weight.
+    pub slope: f64,
 }

@@ -1,7 +1,7 @@
 //! Calling a predicate: by its clauses, or by a goal that is built as the program runs.
 
-use super::Grounder;
 use super::machine::Alternative;
+use super::{Grounder, Note};
 use crate::diagnostic::{Cause, Fault, Result, Span, fault};
 use crate::limits::deeper;
 use crate::program::{BodyCompiler, Cursor, Definition, Instruction, Module, Predicate, PredicateId, Tabling};
@@ -39,7 +39,7 @@ impl<'p> Grounder<'p> {
         match predicate.tabling {
             Tabling::Always | Tabling::Requested => return self.call_tabled(id),
             Tabling::IfUncertain if self.args.iter().any(is_uncertain_goal) => return self.call_tabled(id),
-            _ if is_last => self.leave_frame(),
+            _ if is_last && self.trace.is_none() => self.leave_frame(),
             _ => {}
         }
         self.call_clauses(predicate)
@@ -97,6 +97,9 @@ impl<'p> Grounder<'p> {
                 return Ok(false);
             }
         }
+        if self.trace.is_some() {
+            self.note_clause(predicate, rule.entry);
+        }
         if has_frame && rule.entry.is_none() {
             self.leave_frame();
         }
@@ -148,6 +151,7 @@ impl<'p> Grounder<'p> {
             }
         };
         self.entry_height = self.choices.len();
+        self.note(Note::Enter(None, None));
         let base = self.push_frame(slots, entry);
         self.heap.slots[base..][..leaves.len()].copy_from_slice(&leaves);
         Ok(true)

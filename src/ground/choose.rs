@@ -1,6 +1,6 @@
 //! Turns an instance of a weighted clause into a random variable.
 
-use super::{Grounder, Weight, Weights};
+use super::{Grounder, Note, Weight, Weights};
 use crate::diagnostic::{At, Result, fault};
 use crate::program::{ChoiceKind, ChoiceRule, distribution};
 use crate::syntax::{Writer, show};
@@ -22,6 +22,10 @@ impl Grounder<'_> {
             }
         };
         let value = self.heap.instantiate(&self.store, value, base).as_index().unwrap_or_default();
+        if self.pruning.values.is_some() && !self.keeps_value(variable, value)? {
+            return Ok(false);
+        }
+        self.note(Note::Choice { variable, value });
         let variable = &self.graph.variables[variable as usize];
         let is_sure = matches!(&variable.weights, Weights::Fixed(probabilities) if probabilities.len() == 1);
         Ok(is_sure || self.require(variable.takes(value)))

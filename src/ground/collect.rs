@@ -1,7 +1,7 @@
 //! Negation and `findall`, which run a goal to exhaustion and keep each solution with its truth.
 
 use super::machine::Alternative;
-use super::{Grounder, Truth};
+use super::{Grounder, Note, Truth};
 use crate::diagnostic::Result;
 use crate::program::Barrier;
 use crate::term::{Symbol, Term};
@@ -23,7 +23,11 @@ impl Grounder<'_> {
         Ok(false)
     }
 
-    pub(super) fn refute(&mut self) -> bool {
+    pub(super) fn refute(&mut self, negation: Term, base: usize) -> bool {
+        if self.trace.is_some() {
+            let negation = self.heap.instantiate(&self.store, negation, base);
+            self.note(Note::Refuted(negation));
+        }
         let holds = match self.found[self.collected..] {
             [] => Truth::FALSE,
             [(_, only)] => only,

@@ -110,6 +110,10 @@ impl Graph {
         self.nodes[node as usize]
     }
 
+    pub fn variable_of(&self, truth: Truth) -> Option<u32> {
+        if let Node::Value { variable, .. } = self.node(truth.node()) { Some(variable) } else { None }
+    }
+
     pub fn truth_from_term(&self, term: Term) -> Option<Truth> {
         term.as_index().filter(|&number| number < 2 * self.nodes.len()).map(|number| Truth(number as u32))
     }

@@ -1,7 +1,8 @@
 //! The solver's state and its main loop. All control lives on explicit stacks.
 
+use super::prune::Pruning;
 use super::table::{Answers, Tables};
-use super::{Graph, Truth, World};
+use super::{Graph, Note, Trace, Truth, World};
 use crate::diagnostic::{Fault, Result, Span, fault};
 use crate::limits::Usage;
 use crate::program::{Barrier, Code, Cursor, Instruction, Module, Predicate, PredicateId, Tabling};
@@ -30,6 +31,8 @@ pub(super) struct Context {
     pub owner: u32,
     /// Where this goal's part of `proof` starts.
     pub proof_start: u32,
+    /// Likewise for the trace.
+    pub notes_start: u32,
     /// The innermost barrier, its choice point, and how many tables were unfinished when it began.
     pub barrier: Option<(Barrier, u32, u32)>,
     /// Whether each proof of an answer counts, as it does directly under `findall`.
@@ -71,6 +74,7 @@ pub(super) struct Choice<'p> {
     address: u32,
     frames: u32,
     proof: u32,
+    notes: u32,
     /// Where its arguments start in `saved`.
     pub saved: u32,
 }
@@ -88,6 +92,9 @@ pub struct Grounder<'p> {
     pub is_abstract: bool,
     /// Whether anything here depends on the weights as they were when it was grounded.
     pub used_oracle: bool,
+    pub pruning: Pruning,
+    /// Kept only for `explain`.
+    pub trace: Option<Trace>,
     pub(super) tables: Tables,
     pub(super) heap: Heap,
     pub(super) frames: Vec<Frame>,
@@ -125,6 +132,8 @@ impl<'p> Grounder<'p> {
             output: String::new(),
             is_abstract: false,
             used_oracle: false,
+            pruning: Pruning::default(),
+            trace: None,
             tables: Tables::default(),
             heap: Heap::default(),
             frames: Vec::new(),
@@ -150,11 +159,14 @@ impl<'p> Grounder<'p> {
     /// Drops the tables and the graph. Terms stay valid.
     pub fn forget(&mut self) {
         (self.tables, self.graph, self.used_oracle) = (Tables::default(), Graph::default(), false);
+        self.pruning.known = Default::default();
     }
 
     /// The bytes that `forget` would free.
     pub fn cache_memory(&self) -> usize {
-        self.tables.memory + self.graph.memory()
+        self.tables.memory
+            + self.graph.memory()
+            + self.trace.as_ref().map_or(0, |trace| trace.memory + size_of_val(&trace.notes[..]))
     }
 
     /// The distinct answers to a stored goal whose slots are numbered from 0 in order of appearance.
@@ -186,6 +198,7 @@ impl<'p> Grounder<'p> {
         self.heap.undo(Mark::default());
         self.proof.clear();
         self.found.clear();
+        self.trace.iter_mut().for_each(|trace| trace.notes.clear());
         if let Err(fault) = outcome {
             self.tables.abandon();
             return Err(fault);
@@ -232,6 +245,7 @@ impl<'p> Grounder<'p> {
                     return self.call_term(parts[0], &parts[1..], module);
                 }
                 Instruction::Return => {
+                    self.note(Note::Exit);
                     self.leave_frame();
                     return Ok(true);
                 }
@@ -248,7 +262,7 @@ impl<'p> Grounder<'p> {
                 }
                 Instruction::Fail => false,
                 Instruction::Found(template) => self.keep_solution(template, base)?,
-                Instruction::Refute => self.refute(),
+                Instruction::Refute(negation) => self.refute(negation, base),
                 Instruction::Choose { rule, value } => self.choose(rule, value, base)?,
                 Instruction::Answer => self.answer(base)?,
                 control => self.steer(control, base).map(|()| true)?,
@@ -301,6 +315,7 @@ impl<'p> Grounder<'p> {
         self.protect_newest();
         self.frames.truncate(choice.frames as usize);
         self.proof.truncate(choice.proof as usize);
+        self.trace.iter_mut().for_each(|trace| trace.notes.truncate(choice.notes as usize));
         (self.frame, self.address, self.context) = (choice.frame, choice.address, choice.context);
         self.args.clear();
         self.args.extend(self.saved.drain(choice.saved as usize..));
@@ -333,6 +348,7 @@ impl<'p> Grounder<'p> {
             address: self.address,
             frames,
             proof,
+            notes: self.notes(),
             saved,
         });
     }

@@ -6,14 +6,17 @@ mod choose;
 mod collect;
 mod graph;
 mod machine;
+mod prune;
 mod table;
 mod tabling;
 mod tensors;
+mod trace;
 mod weights;
 
-pub use graph::{Graph, Node, Truth};
+pub use graph::{Graph, Node, Truth, Variable};
 pub use machine::Grounder;
 pub use table::Answers;
+pub use trace::{Derivation, Note, Trace};
 pub use weights::{Weight, Weights};
 
 use crate::diagnostic::Result;

@@ -1,6 +1,6 @@
 //! Tables of answers, and the bookkeeping that tells when a cycle of them is complete.
 
-use super::{Graph, Truth};
+use super::{Graph, Note, Truth};
 use crate::program::PredicateId;
 use crate::term::{Term, hash_terms};
 use hashbrown::{HashMap, HashTable};
@@ -15,6 +15,8 @@ pub struct Answers {
     width: usize,
     bindings: SmallVec<[Term; 2]>,
     pub truths: SmallVec<[Truth; 4]>,
+    /// If answers were pruned, an atom that has a part of each pruned proof as a proof of its own.
+    pub dropped: Option<Truth>,
 }
 
 impl Answers {
@@ -29,6 +31,13 @@ impl Answers {
     #[inline]
     pub fn bindings(&self, answer: usize) -> &[Term] {
         &self.bindings[answer * self.width..][..self.width]
+    }
+
+    pub fn retain(&mut self, is_kept: &[bool]) {
+        let mut bindings = is_kept.iter().flat_map(|&is_kept| std::iter::repeat_n(is_kept, self.width));
+        self.bindings.retain(|_| bindings.next() == Some(true));
+        let mut truths = is_kept.iter();
+        self.truths.retain(|_| truths.next() == Some(&true));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&[Term], Truth)> {
@@ -64,6 +73,7 @@ pub struct Consumer {
     /// The slots of those frames, as stored terms. The call's variables are numbered first.
     pub slots: Box<[Term]>,
     pub proof: SmallVec<[Truth; 4]>,
+    pub notes: Box<[Note]>,
 }
 
 /// The oldest table of what may be one strongly connected component.
@@ -74,8 +84,8 @@ struct Leader {
     consumers: usize,
 }
 
-/// Tables made under different modes are kept apart.
-pub type Key = (PredicateId, Term, u8);
+/// The last part keeps apart the tables made for placeholders, for `explain`, and for each width of pruning.
+pub type Key = (PredicateId, Term, u32);
 
 #[derive(Default)]
 pub struct Tables {

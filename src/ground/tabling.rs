@@ -2,8 +2,8 @@
 
 use super::machine::{Alternative, Context};
 use super::table::Consumer;
-use super::{Grounder, Truth};
-use crate::diagnostic::{Fault, Result, fault};
+use super::{Grounder, Note, Truth};
+use crate::diagnostic::{Cause, Fault, Result, fault};
 use crate::program::{Barrier, PredicateId, Tabling};
 use crate::syntax::show;
 use crate::term::Term;
@@ -19,7 +19,8 @@ impl Grounder<'_> {
         }
         let goal = self.store.compound(predicate.name, &self.args);
         self.args.clone_from(&self.variables.met);
-        let key = (id, goal, u8::from(self.is_abstract));
+        let beam = self.beam().map_or(0, |beam| 1 + beam.ilog2());
+        let key = (id, goal, beam << 2 | u32::from(self.trace.is_some()) << 1 | u32::from(self.is_abstract));
         if let Some(table) = self.tables.find(key) {
             return match self.tables[table].position {
                 None => self.use_finished(table),
@@ -38,8 +39,13 @@ impl Grounder<'_> {
     }
 
     fn fill(&mut self, table: u32) {
-        self.context =
-            Context { owner: table, proof_start: self.proof.len() as u32, lists_proofs: false, ..self.context };
+        self.context = Context {
+            owner: table,
+            proof_start: self.proof.len() as u32,
+            notes_start: self.notes(),
+            lists_proofs: false,
+            ..self.context
+        };
     }
 
     pub(super) fn answer(&mut self, base: usize) -> Result<bool> {
@@ -49,7 +55,17 @@ impl Grounder<'_> {
         for &binding in &self.heap.slots[base..][..self.tables[table].answers.width()] {
             self.args.push(self.heap.freeze(&mut self.store, binding, &mut self.variables)?);
         }
-        self.tables.add_answer(table, &self.args, &self.proof[self.context.proof_start as usize..], &mut self.graph);
+        let proof = &self.proof[self.context.proof_start as usize..];
+        let answer = self.tables.add_answer(table, &self.args, proof, &mut self.graph);
+        if !proof.is_empty() && self.beam().is_none() && self.pruning.most_answers.is_some_and(|most| answer >= most) {
+            let message =
+                format!("`{}` has more than {answer} uncertain answers", show(&self.store, self.tables[table].goal));
+            let hint = "bind more of its arguments, or find only the likeliest with the semantics `viterbi`";
+            return Err(fault(message, hint).because(Cause::TooManyAnswers));
+        }
+        if self.trace.is_some() {
+            self.record_derivation(table, answer)?;
+        }
         Ok(false)
     }
 
@@ -62,10 +78,14 @@ impl Grounder<'_> {
             return Ok(self.resume(consumer));
         }
         self.tables.complete(&self.graph);
+        self.narrow(table)?;
         self.use_finished(table)
     }
 
     fn use_finished(&mut self, table: u32) -> Result<bool> {
+        if let Some(dropped) = self.tables[table].answers.dropped {
+            self.inherit_dropped(dropped);
+        }
         let called = &self.tables[table];
         let predicate = called.predicate.map(|id| self.world.database.predicate(id));
         let repeats = called.has_repeats && !called.is_cyclic;
@@ -103,13 +123,19 @@ impl Grounder<'_> {
             let value = self.heap.thaw(&self.store, binding, &mut fresh);
             self.heap.bind(variable, value);
         }
-        self.require(answers.truths[answer])
+        let truth = answers.truths[answer];
+        self.note(Note::Use { table, answer });
+        self.require(truth)
     }
 
     /// Stores the rest of the running computation, as far as the table that it fills.
     fn suspend(&mut self, table: u32, position: u32) -> Result<bool> {
         if let Some((barrier, _, _)) = self.context.barrier.filter(|&(_, _, floor)| position < floor) {
             return Err(self.forbidden_cycle(barrier, position));
+        }
+        if self.beam().is_some() {
+            let dropped = self.dropped_of(table);
+            self.inherit_dropped(dropped);
         }
         self.variables.clear();
         for &variable in &self.args {
@@ -130,9 +156,9 @@ impl Grounder<'_> {
             (frame, address) = (self.frames[frame.parent as usize], frame.resume);
         }
         let proof: SmallVec<[Truth; 4]> = self.proof[self.context.proof_start as usize..].into();
-        let owner = self.context.owner;
+        let (owner, notes) = (self.context.owner, self.stored_notes()?.into());
         self.tables.suspend(
-            Consumer { table, owner, next_answer: 0, is_pending: false, frames, slots: slots.into(), proof },
+            Consumer { table, owner, next_answer: 0, is_pending: false, frames, slots: slots.into(), proof, notes },
             position,
         );
         Ok(false)
@@ -153,6 +179,10 @@ impl Grounder<'_> {
         }
         self.fill(owner);
         self.proof.extend_from_slice(&self.tables.consumers[number as usize].proof);
+        for mut note in self.tables.consumers[number as usize].notes.clone() {
+            note.term_mut().into_iter().for_each(|term| *term = self.heap.thaw(&self.store, *term, &mut variables));
+            self.note(note);
+        }
         variables.truncate(width);
         self.args = variables;
         self.feed(number)

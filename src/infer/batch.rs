@@ -14,6 +14,8 @@ pub struct Posterior {
     pub evidence: Wide,
     /// Given the evidence.
     pub queries: Vec<Wide>,
+    /// Their standard errors, if they were estimated by sampling.
+    pub errors: Vec<f64>,
 }
 
 /// Plans whose tensors have been computed.
@@ -83,7 +85,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn posteriors(&self) -> Result<Vec<Posterior>> {
-        self.map(|_, plan, _, probabilities| plan.posterior(&probabilities))
+        self.map(|_, plan, _, probabilities| plan.posterior(&probabilities))?.into_iter().collect()
     }
 
     /// Each plan's loss, and their sum as one node on the tape. `penalty` takes a plan's position and the logarithm

@@ -50,8 +50,9 @@ impl Circuit {
         self.starts[self.starts.len() - 1] + query
     }
 
-    pub fn weights(&self) -> usize {
-        self.mark(0) as usize - FIRST_WEIGHT
+    /// The position of a variable's first weight among the weights.
+    pub fn first_weight(&self, variable: usize) -> usize {
+        self.starts[variable] as usize - FIRST_WEIGHT
     }
 
     pub fn size(&self) -> usize {
@@ -77,10 +78,12 @@ impl Circuit {
 
     /// The terms of each gate that is not an input.
     fn gates(&self) -> impl DoubleEndedIterator<Item = (usize, &[[Gate; 2]])> {
-        (0..self.ends.len()).map(|at| {
-            let start = at.checked_sub(1).map_or(0, |before| self.ends[before]);
-            (self.inputs + at, &self.terms[start as usize..self.ends[at] as usize])
-        })
+        (0..self.ends.len()).map(|at| (self.inputs + at, self.terms_of(at)))
+    }
+
+    #[inline]
+    fn terms_of(&self, at: usize) -> &[[Gate; 2]] {
+        &self.terms[at.checked_sub(1).map_or(0, |before| self.ends[before]) as usize..self.ends[at] as usize]
     }
 
     /// Names the outputs, and drops the gates that they do not need.
@@ -113,7 +116,8 @@ impl Circuit {
         Circuit { evidence: renamed[evidence as usize], queries, ..self }
     }
 
-    fn forward<R: Real>(&self, weights: &[f64], add: impl Fn(R, R) -> R) -> Vec<R> {
+    /// The value of every gate, where `add` combines a gate's terms.
+    pub fn values<R: Real>(&self, weights: &[f64], add: impl Fn(R, R) -> R) -> Vec<R> {
         let mut values = Vec::with_capacity(self.inputs + self.ends.len());
         values.extend([0., 1.].iter().chain(weights).map(|&weight| R::of(weight)));
         values.resize(self.inputs, R::of(1.));
@@ -123,6 +127,24 @@ impl Circuit {
             );
         }
         values
+    }
+
+    /// Follows one term of each gate down from the evidence, and gives the variables and values met. `choose` picks
+    /// the term, from each one's share of the gate's value.
+    pub fn descend(&self, values: &[Wide], mut choose: impl FnMut(&[f64]) -> usize) -> Vec<(usize, usize)> {
+        let (mut chosen, mut pending) = (Vec::new(), vec![self.evidence]);
+        while let Some(gate) = pending.pop() {
+            if let Some(terms) = (gate as usize).checked_sub(self.inputs).map(|at| self.terms_of(at)) {
+                let share = |&[a, b]: &[Gate; 2]| {
+                    values[a as usize].times(values[b as usize]).over(values[gate as usize]).to_f64()
+                };
+                pending.extend(terms[choose(&terms.iter().map(share).collect::<Vec<_>>())]);
+            } else if (self.starts[0]..self.mark(0)).contains(&gate) {
+                let variable = self.starts.partition_point(|&start| start <= gate) - 1;
+                chosen.push((variable, (gate - self.starts[variable]) as usize));
+            }
+        }
+        chosen
     }
 
     /// The derivative of the evidence's gate by every gate.
@@ -142,12 +164,14 @@ impl Circuit {
     /// The probability of the evidence, and of each query together with it.
     pub fn joint(&self, weights: &[f64]) -> (Wide, Vec<Wide>) {
         let (evidence, queries) = self.joint_in::<f64>(weights);
-        let is_safe = queries.iter().chain([&evidence]).all(|result| result.to_f64() > SAFE);
+        let smallest = weights.iter().filter(|&&weight| weight > 0.).fold(1., |least: f64, &weight| least.min(weight));
+        let cannot_underflow = smallest.powf(self.starts.len() as f64) > SAFE;
+        let is_safe = cannot_underflow || queries.iter().chain([&evidence]).all(|result| result.to_f64() > SAFE);
         if is_safe { (evidence, queries) } else { self.joint_in::<Wide>(weights) }
     }
 
     fn joint_in<R: Real>(&self, weights: &[f64]) -> (Wide, Vec<Wide>) {
-        let values = self.forward(weights, R::plus);
+        let values = self.values(weights, R::plus);
         let queries = match &self.queries {
             Queries::Gates(gates) => gates.iter().map(|&gate| values[gate as usize].wide()).collect(),
             Queries::Marked if self.mark(0) as usize == self.inputs => Vec::new(),
@@ -160,7 +184,7 @@ impl Circuit {
 
     /// The probability of the evidence. `slopes` gets the derivative of its logarithm by each weight.
     pub fn gradient(&self, weights: &[f64], slopes: &mut [f64]) -> Wide {
-        let values = self.forward(weights, f64::plus);
+        let values = self.values(weights, f64::plus);
         let evidence = values[self.evidence as usize];
         if evidence > SAFE {
             slopes
@@ -169,7 +193,7 @@ impl Circuit {
                 .for_each(|(out, slope)| *out = slope / evidence);
             return evidence.wide();
         }
-        let values = self.forward(weights, Wide::plus);
+        let values = self.values(weights, Wide::plus);
         let evidence = values[self.evidence as usize];
         for (out, slope) in slopes.iter_mut().zip(&self.backward(&values)[FIRST_WEIGHT..]) {
             *out = if evidence.is_zero() { 0. } else { slope.over(evidence).to_f64() };
@@ -185,7 +209,7 @@ impl Circuit {
         let one = weights.get(0)?.ones_like()?;
         let mut values = vec![one.zeros_like()?, one.clone()];
         for at in 0..self.inputs - FIRST_WEIGHT {
-            values.push(if at < self.weights() { weights.get(at)? } else { one.clone() });
+            values.push(if at + FIRST_WEIGHT < self.mark(0) as usize { weights.get(at)? } else { one.clone() });
         }
         for (_, terms) in self.gates() {
             let sum = terms

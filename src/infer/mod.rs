@@ -1,6 +1,8 @@
 //! From a ground graph to circuits, and from circuits and tensors to probabilities and their gradients.
 
+mod approximate;
 mod batch;
+mod bounds;
 mod circuit;
 mod compile;
 mod formula;
@@ -8,12 +10,19 @@ mod link;
 mod lower;
 mod plan;
 mod planner;
+mod proofs;
 mod runtime;
 mod wide;
+mod worlds;
 
+pub use approximate::Needed;
 pub use batch::{Batch, Posterior};
+pub use circuit::Circuit;
+pub use formula::{Part, Subject, parts};
 pub use lower::constant;
 pub use plan::Plan;
 pub use planner::{Instance, Planner};
+pub use proofs::{Proof, best_proofs};
 pub use runtime::{Learners, Runtime};
-pub use wide::Wide;
+pub use wide::{Real, Wide};
+pub use worlds::{Worlds, draw};

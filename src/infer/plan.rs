@@ -1,16 +1,17 @@
 //! All that is needed to compute some goals' values, for any weights and any tensors in the placeholders.
 
 use super::circuit::Circuit;
-use super::compile::Compiler;
-use super::formula::parts;
+use super::formula::{Formula, parts};
 use super::link::{self, Numbers};
 use super::lower::Lowering;
 use super::wide::{Real, Wide};
+use super::worlds::Sampler;
 use super::{Posterior, Runtime};
 use crate::diagnostic::{At, Result, Span};
 use crate::ground::{Graph, Truth, Weights};
 use crate::tensor::{NodeId, TensorGraph};
 use crate::term::Store;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// A tensor that weights are read from.
@@ -21,6 +22,21 @@ pub struct Reading {
     pub span: Span,
 }
 
+pub(super) enum Method {
+    Circuit(Arc<Circuit>),
+    Sampler(Box<Sampler>),
+}
+
+/// Shares no variable with the other parts.
+struct Part {
+    method: Method,
+    /// How many of the plan's variables and weights are its own.
+    variables: usize,
+    weights: usize,
+    /// The positions of its queries.
+    queries: Vec<usize>,
+}
+
 #[derive(Default)]
 pub struct Plan {
     pub(super) tensors: TensorGraph,
@@ -29,35 +45,35 @@ pub struct Plan {
     pub(super) choices: Vec<(Weights<usize>, Span)>,
     /// The graph's number for each of `choices`.
     pub variables: Vec<u32>,
-    /// Independent circuits, each with the positions of its queries.
-    pub(super) parts: Vec<(Arc<Circuit>, Vec<usize>)>,
+    parts: Vec<Part>,
     /// The value of each query that needs no circuit.
     certain: Vec<Wide>,
     is_refuted: bool,
 }
 
 impl Plan {
-    pub fn new(
+    /// `method` turns each independent part's formula into what evaluates it.
+    pub(super) fn new(
         runtime: &Runtime,
-        compiler: &mut Compiler,
         store: &Store,
         graph: &Graph,
-        evidence: &[Truth],
-        queries: &[Truth],
+        [evidence, queries]: [&[Truth]; 2],
+        mut method: impl FnMut(Formula) -> Result<Method>,
     ) -> Result<Plan> {
-        let (mut variables, mut circuits) = (Vec::new(), Vec::new());
+        let (mut variables, mut all) = (Vec::new(), Vec::new());
         for part in parts(graph, evidence, queries) {
             let span = part
                 .variables
                 .first()
                 .map(|&variable| runtime.database.choices[graph.variables[variable as usize].rule as usize].span);
-            let circuit = compiler.compile(part.formula, runtime.limits);
-            circuits.push((if let Some(span) = span { circuit.at(span) } else { circuit }?, part.queries));
+            let weights = part.formula.sizes.iter().sum::<u32>() as usize;
+            let method = method(part.formula).at(span.unwrap_or_default())?;
+            all.push(Part { method, variables: part.variables.len(), weights, queries: part.queries });
             variables.extend(part.variables);
         }
         let certain = queries.iter().map(|&query| if query == Truth::TRUE { Wide::ONE } else { Wide::ZERO }).collect();
         Ok(Plan {
-            parts: circuits,
+            parts: all,
             certain,
             is_refuted: evidence.contains(&Truth::FALSE),
             ..Plan::of_weights(runtime, store, graph, variables)?
@@ -88,7 +104,7 @@ impl Plan {
                 _ => probabilities.resize(probabilities.len() + weights.size(), 1. / weights.size() as f64),
             }
         }
-        self.posterior(&probabilities).evidence.is_zero()
+        self.slopes(&probabilities).0.is_zero()
     }
 
     /// Whether any of its weights can learn.
@@ -97,7 +113,7 @@ impl Plan {
     }
 
     pub(super) fn size(&self) -> usize {
-        self.parts.iter().map(|(circuit, _)| circuit.size()).sum()
+        self.circuits().map(|(circuit, ..)| circuit.size()).sum()
     }
 
     /// The probability of every value of every variable.
@@ -109,37 +125,63 @@ impl Plan {
         Ok(probabilities)
     }
 
-    /// Each circuit, with the range of its weights.
-    pub(super) fn circuits(&self) -> impl Iterator<Item = (&Circuit, std::ops::Range<usize>)> {
-        self.parts.iter().scan(0, |end, (circuit, _)| {
-            *end += circuit.weights();
-            Some((&**circuit, *end - circuit.weights()..*end))
+    /// Each part, with the range of its weights and its variables.
+    fn parts(&self) -> impl Iterator<Item = (&Part, Range<usize>, &[u32])> {
+        self.parts.iter().scan((0, 0), |(weights, variables), part| {
+            (*weights, *variables) = (*weights + part.weights, *variables + part.variables);
+            Some((part, *weights - part.weights..*weights, &self.variables[*variables - part.variables..*variables]))
         })
+    }
+
+    /// Like `parts`, for a plan that is exact.
+    pub fn circuits(&self) -> impl Iterator<Item = (&Circuit, Range<usize>, &[u32])> {
+        self.parts().filter_map(|(part, range, variables)| {
+            if let Method::Circuit(circuit) = &part.method { Some((&**circuit, range, variables)) } else { None }
+        })
+    }
+
+    /// The positions of each part's queries.
+    pub fn queries(&self) -> impl Iterator<Item = &[usize]> {
+        self.parts.iter().map(|part| &part.queries[..])
     }
 
     fn start(&self) -> Wide {
         if self.is_refuted { Wide::ZERO } else { Wide::ONE }
     }
 
-    pub(super) fn posterior(&self, probabilities: &[f64]) -> Posterior {
-        let mut posterior = Posterior { evidence: self.start(), queries: self.certain.clone() };
-        for ((circuit, range), (_, positions)) in self.circuits().zip(&self.parts) {
-            let (evidence, joint) = circuit.joint(&probabilities[range]);
+    pub(super) fn posterior(&self, probabilities: &[f64]) -> Result<Posterior> {
+        let mut posterior = Posterior { evidence: self.start(), queries: self.certain.clone(), errors: Vec::new() };
+        for (part, range, _) in self.parts() {
+            let evidence = match &part.method {
+                Method::Circuit(circuit) => {
+                    let (evidence, joint) = circuit.joint(&probabilities[range]);
+                    part.queries
+                        .iter()
+                        .zip(joint)
+                        .for_each(|(&at, joint)| posterior.queries[at] = joint.over(evidence));
+                    evidence
+                }
+                Method::Sampler(sampler) => {
+                    let (evidence, estimates) = sampler.estimate(&probabilities[range])?;
+                    posterior.errors.resize(self.certain.len(), 0.);
+                    part.queries
+                        .iter()
+                        .zip(estimates)
+                        .for_each(|(&at, estimate)| (posterior.queries[at], posterior.errors[at]) = estimate);
+                    evidence
+                }
+            };
             posterior.evidence = posterior.evidence.times(evidence);
-            positions
-                .iter()
-                .zip(joint)
-                .for_each(|(&position, joint)| posterior.queries[position] = joint.over(evidence));
         }
-        posterior
+        Ok(posterior)
     }
 
     /// The probability of the evidence, and the derivative of its logarithm by each of `probabilities`.
-    pub(super) fn slopes(&self, probabilities: &[f64]) -> (Wide, Vec<f64>) {
+    pub fn slopes(&self, probabilities: &[f64]) -> (Wide, Vec<f64>) {
         let mut slopes = vec![0.; probabilities.len()];
-        let part = |all: Wide, (circuit, range): (&Circuit, std::ops::Range<usize>)| {
-            all.times(circuit.gradient(&probabilities[range.clone()], &mut slopes[range]))
-        };
-        (self.circuits().fold(self.start(), part), slopes)
+        let evidence = self
+            .circuits()
+            .map(|(circuit, range, _)| circuit.gradient(&probabilities[range.clone()], &mut slopes[range]));
+        (evidence.fold(self.start(), Wide::times), slopes)
     }
 }

@@ -1,9 +1,13 @@
 //! Grounds and compiles once for each shape of query: the goal with its tensors replaced by numbered placeholders.
 
+use super::approximate::{self, Needed};
 use super::compile::Compiler;
+use super::plan::Method;
+use super::worlds::Sampler;
 use super::{Plan, Runtime};
 use crate::diagnostic::{Cause, Result};
-use crate::ground::{Grounder, Truth};
+use crate::ground::{Answers, Grounder, Truth};
+use crate::program::Semantics;
 use crate::term::{Handle, Store, Term};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -12,6 +16,10 @@ use std::sync::Arc;
 /// The tables that queries share are dropped once they hold this many bytes, and the shapes at this many.
 const TABLE_CACHE: usize = 64 << 20;
 const SHAPE_CACHE: usize = 1 << 16;
+
+/// The most uncertain answers that one goal may have, and the most that are searched without pruning.
+const MOST_ANSWERS: usize = 1_000_000;
+const MOST_SEARCHED: usize = 10_000;
 
 type Rows = SmallVec<[(u32, u32); 4]>;
 
@@ -27,6 +35,7 @@ struct Shape {
     plan: Plan,
     answers: Vec<Term>,
     is_volatile: bool,
+    is_cut_short: bool,
 }
 
 /// A plan, with the tensors of one goal.
@@ -48,6 +57,11 @@ impl Instance {
     /// Whether it was grounded with a look at the weights, so that it lasts only until they change.
     pub fn is_volatile(&self) -> bool {
         self.shape.is_volatile
+    }
+
+    /// Whether less likely answers were pruned.
+    pub fn is_cut_short(&self) -> bool {
+        self.shape.is_cut_short
     }
 
     /// The answer that each of the plan's queries stands for, with placeholders for the goal's tensors.
@@ -80,6 +94,7 @@ impl Instance {
 pub struct Planner<'p> {
     pub runtime: &'p Runtime<'p>,
     pub grounder: Grounder<'p>,
+    pub semantics: Semantics,
     compiler: Compiler,
     /// `None` for a shape whose grounding depends on its tensors.
     shapes: HashMap<(Term, Question), Option<Arc<Shape>>>,
@@ -90,8 +105,47 @@ impl<'p> Planner<'p> {
         Planner {
             runtime,
             grounder: Grounder::new(runtime.world()),
+            semantics: Semantics::Exact,
             compiler: Compiler::default(),
             shapes: HashMap::new(),
+        }
+    }
+
+    pub fn set_semantics(&mut self, semantics: Semantics) {
+        if std::mem::replace(&mut self.semantics, semantics) != semantics {
+            self.grounder.forget();
+            self.shapes.clear();
+        }
+        self.grounder.pruning.values = if let Semantics::TopValues(count) = semantics { Some(count) } else { None };
+        self.grounder.pruning.most_answers = Some(if self.proofs().is_some() { MOST_SEARCHED } else { MOST_ANSWERS });
+    }
+
+    /// How many proofs of each answer the semantics keeps, if not all.
+    fn proofs(&self) -> Option<usize> {
+        match self.semantics {
+            Semantics::TopK(count) => Some(count),
+            Semantics::Viterbi => Some(1),
+            _ => None,
+        }
+    }
+
+    /// A goal's answers, each with the truth whose probability is its value under the semantics.
+    pub fn solve(&mut self, goal: Term, needed: Needed) -> Result<Answers> {
+        match self.proofs() {
+            Some(count) => approximate::solve(&mut self.grounder, goal, count, needed),
+            None => self.grounder.solve(goal),
+        }
+    }
+
+    /// Says which goals are about to be asked, so that pruning can run each network once for them all.
+    pub fn expect(&mut self, goals: impl Iterator<Item = Term>) {
+        let Grounder { pruning, store, .. } = &mut self.grounder;
+        pruning.expected.clear();
+        for goal in goals.filter(|_| self.semantics != Semantics::Exact) {
+            store.walk(goal, |part| {
+                pruning.expected.extend(part.as_tensor().map(|_| part));
+                true
+            });
         }
     }
 
@@ -105,7 +159,15 @@ impl<'p> Planner<'p> {
 
     /// A plan over truths of the grounder's graph.
     pub fn plan(&mut self, evidence: &[Truth], queries: &[Truth]) -> Result<Plan> {
-        Plan::new(self.runtime, &mut self.compiler, &self.grounder.store, &self.grounder.graph, evidence, queries)
+        let (runtime, mut parts) = (self.runtime, 0);
+        Plan::new(runtime, &self.grounder.store, &self.grounder.graph, [evidence, queries], |formula| {
+            let Semantics::Sample(samples) = self.semantics else {
+                return self.compiler.compile(formula, runtime.limits).map(Method::Circuit);
+            };
+            parts += 1;
+            let random = runtime.random.named("sample").numbered(parts);
+            Ok(Method::Sampler(Box::new(Sampler { formula, samples, random, limits: runtime.limits.clone() })))
+        })
     }
 
     /// Drops whatever was grounded with a look at the weights.
@@ -122,7 +184,9 @@ impl<'p> Planner<'p> {
         if self.shapes.len() > SHAPE_CACHE {
             self.shapes.clear();
         }
-        let (general, rows) = generalise(&mut self.grounder.store, goal).unwrap_or((goal, Rows::new()));
+        let looks_at_weights = !matches!(self.semantics, Semantics::Exact | Semantics::Sample(_));
+        let (general, rows) =
+            generalise(&mut self.grounder.store, goal).filter(|_| !looks_at_weights).unwrap_or((goal, Rows::new()));
         match self.shapes.get(&(general, question)) {
             Some(Some(shape)) => return Ok(Instance { shape: shape.clone(), rows }),
             Some(None) => {}
@@ -142,15 +206,20 @@ impl<'p> Planner<'p> {
 
     fn shape(&mut self, goal: Term, question: Question, is_abstract: bool) -> Result<Arc<Shape>> {
         self.grounder.is_abstract = is_abstract;
-        let found = self.grounder.solve(goal);
+        let found = self.solve(goal, Needed::Best);
         self.grounder.is_abstract = false;
         let (found, is_volatile) = (found?, self.grounder.used_oracle && !is_abstract);
         if question == Question::Answers {
             let answers = found.iter().map(|(bindings, _)| self.grounder.store.substitute(goal, bindings)).collect();
-            return Ok(Arc::new(Shape { plan: self.plan(&[], &found.truths)?, answers, is_volatile }));
+            return Ok(Arc::new(Shape {
+                plan: self.plan(&[], &found.truths)?,
+                answers,
+                is_volatile,
+                is_cut_short: found.dropped.is_some(),
+            }));
         }
         let holds = self.grounder.graph.any(found.truths.iter().map(|&truth| [truth]));
-        Ok(Arc::new(Shape { plan: self.plan(&[holds], &[])?, answers: Vec::new(), is_volatile }))
+        Ok(Arc::new(Shape { plan: self.plan(&[holds], &[])?, answers: Vec::new(), is_volatile, is_cut_short: false }))
     }
 }
 

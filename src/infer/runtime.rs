@@ -2,11 +2,12 @@
 
 use super::compile::Compiler;
 use super::lower::Lowering;
+use super::plan::Method;
 use super::{Batch, Plan, Posterior};
 use crate::diagnostic::{Result, fault};
 use crate::ground::{Graph, Oracle, Truth, World};
 use crate::limits::Limits;
-use crate::program::Database;
+use crate::program::{Database, Semantics};
 use crate::random::Stream;
 use crate::syntax::Operators;
 use crate::tensor::{Array, Initial, Kernels, Link, Mode, SourceRef, with_values};
@@ -30,6 +31,8 @@ pub struct Runtime<'a> {
     pub limits: &'a Limits,
     pub kernels: Kernels,
     pub random: Stream,
+    /// The semantics asked for from outside, and the program's own.
+    pub semantics: [Option<Semantics>; 2],
 }
 
 impl Runtime<'_> {
@@ -41,6 +44,11 @@ impl Runtime<'_> {
             random: self.random,
             oracle: self,
         }
+    }
+
+    /// What is asked from outside wins over an action's own semantics, and that over the program's.
+    pub fn semantics(&self, own: Option<Semantics>) -> Semantics {
+        self.semantics[0].or(own).or(self.semantics[1]).unwrap_or_default()
     }
 
     /// The mode outside training.
@@ -80,8 +88,11 @@ impl Oracle for Runtime<'_> {
     }
 
     fn probabilities(&self, store: &Store, graph: &Graph, goals: &[Truth], evidence: Truth) -> Result<Vec<f64>> {
-        let posterior =
-            self.posterior(&Plan::new(self, &mut Compiler::default(), store, graph, &[evidence], goals)?)?;
+        let mut compiler = Compiler::default();
+        let plan = Plan::new(self, store, graph, [&[evidence], goals], |formula| {
+            compiler.compile(formula, self.limits).map(Method::Circuit)
+        })?;
+        let posterior = self.posterior(&plan)?;
         if posterior.evidence.is_zero() {
             return Err(fault("the evidence of this subquery is impossible", "give evidence that holds in some world"));
         }

@@ -4,7 +4,7 @@ use super::examples::{Example, examples};
 use super::metrics::Scores;
 use crate::diagnostic::{At, Result};
 use crate::infer::{Batch, Instance, Planner, Runtime, Wide};
-use crate::program::{Evaluate, ExampleBlock};
+use crate::program::{Evaluate, ExampleBlock, Metric, Semantics};
 use crate::syntax::show;
 use crate::term::{Store, Term};
 use hashbrown::{HashMap, HashSet};
@@ -20,6 +20,8 @@ pub struct Evaluation {
     pub name: String,
     /// Each metric's name and value. Where there are groups, it is the mean of theirs.
     pub metrics: Vec<(String, f64)>,
+    /// What the predictions' values meant.
+    pub semantics: Semantics,
     /// The predictions that were scored.
     pub cases: usize,
     /// The examples whose label is not among the answers at all. They count as wrong.
@@ -79,22 +81,44 @@ fn evaluate_group(planner: &mut Planner, group: &[&Example], block: &Evaluate) -
     let (mut scores, mut unprovable) = (Scores::default(), 0);
     for cases in grouped(group.iter().copied(), |example| example.open).chunks(BATCH) {
         planner.runtime.limits.check_cancelled()?;
+        planner.expect(cases.iter().map(|case| case[0].open));
         let instances =
             cases.iter().map(|case| planner.answers(case[0].open).at(case[0].span)).collect::<Result<Vec<_>>>()?;
         let posteriors = Batch::run(planner.runtime, instances.iter().map(Instance::item), planner.runtime.testing())?
             .posteriors()?;
         for ((case, instance), posterior) in cases.iter().zip(&instances).zip(posteriors) {
-            unprovable += score(case, instance, &posterior.queries, &mut planner.grounder.store, &mut scores);
+            let missing = score(case, instance, &posterior.queries, &mut planner.grounder.store, &mut scores);
+            if !instance.is_cut_short() {
+                unprovable += missing;
+            } else if block
+                .metrics
+                .iter()
+                .any(|metric| matches!(metric, Metric::NegativeLogLikelihood | Metric::SquaredError))
+            {
+                // Pruning may have dropped a label's own answer, whose value these metrics need.
+                let first = scores.examples.len() - case.len();
+                for (example, scored) in case.iter().zip(&mut scores.examples[first..]) {
+                    let instance = planner.event(example.atom).at(example.span)?;
+                    scored.0 = planner.runtime.posterior(instance.plan())?.evidence.ln().min(0.);
+                }
+            }
         }
     }
     let metrics = block.metrics.iter().map(|&metric| (metric.name().to_string(), scores.metric(metric))).collect();
     let name = show(&planner.grounder.store, group[0].group);
-    Ok(Evaluation { name, metrics, cases: scores.predictions.len(), unprovable, groups: Vec::new() })
+    Ok(Evaluation {
+        name,
+        semantics: planner.semantics,
+        metrics,
+        cases: scores.predictions.len(),
+        unprovable,
+        groups: Vec::new(),
+    })
 }
 
 pub fn evaluate(runtime: &Runtime, blocks: &[ExampleBlock], block: &Evaluate) -> Result<Evaluation> {
     let mut planner = Planner::new(runtime);
-    let examples = examples(&mut planner.grounder, blocks, &block.on)?;
+    let examples = examples(&mut planner, blocks, &block.on)?;
     let has_groups = block.on.goals.iter().any(|goal| !goal.0.is_ground());
     let groups = grouped(&examples, |example| if has_groups { example.group } else { Term::NIL });
     let groups = groups
@@ -105,6 +129,7 @@ pub fn evaluate(runtime: &Runtime, blocks: &[ExampleBlock], block: &Evaluate) ->
     let mean = |at: usize| groups.iter().map(|group| group.metrics[at].1).sum::<f64>() / groups.len() as f64;
     Ok(Evaluation {
         name: block.name.clone(),
+        semantics: planner.semantics,
         metrics: block.metrics.iter().enumerate().map(|(at, metric)| (metric.name().to_string(), mean(at))).collect(),
         cases: groups.iter().map(|group| group.cases).sum(),
         unprovable: groups.iter().map(|group| group.unprovable).sum(),

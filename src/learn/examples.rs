@@ -2,7 +2,7 @@
 
 use crate::diagnostic::{At, Result, Span, fault};
 use crate::ground::{Grounder, Truth};
-use crate::infer::Runtime;
+use crate::infer::{Planner, Runtime};
 use crate::program::{BodyCompiler, Database, ExampleBlock, Loss, Sets};
 use crate::syntax::show;
 use crate::term::{Symbol, Term, arithmetic};
@@ -29,8 +29,9 @@ fn extended(grounder: &mut Grounder, goal: Term, name: Option<Symbol>, more: usi
 }
 
 /// One example for each solution of each clause of the sets.
-pub fn examples(grounder: &mut Grounder, blocks: &[ExampleBlock], sets: &Sets) -> Result<Vec<Example>> {
-    let mut examples = Vec::new();
+pub fn examples(planner: &mut Planner, blocks: &[ExampleBlock], sets: &Sets) -> Result<Vec<Example>> {
+    planner.set_semantics(planner.runtime.semantics(sets.semantics));
+    let (grounder, mut examples) = (&mut planner.grounder, Vec::new());
     for &(set, weight, span) in &sets.goals {
         let signature = grounder.store.callable(set).map(|(name, args)| (name, args.len()));
         let Some(block) = blocks.iter().find(|block| Some((block.name, block.arity)) == signature) else { continue };

@@ -11,6 +11,6 @@ mod train;
 
 pub use evaluate::{Evaluation, evaluate};
 pub use examples::with_given;
-pub use learnt::learnable_clauses;
+pub use learnt::{clause_text, learnable_clauses};
 pub use networks::Networks;
 pub use train::{Progress, Training, train};

@@ -3,13 +3,16 @@
 use super::examples::Example;
 use crate::diagnostic::{At, Fault, Result, fault};
 use crate::infer::{Batch, Instance, Planner};
-use crate::program::Loss;
+use crate::program::{Loss, Semantics};
 use crate::syntax::show;
 use crate::tensor::Mode;
 use crate::term::Term;
 use candle_core::Tensor;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
+
+/// The examples whose tensors a network is run on together, when grounding prunes by it.
+const LOOK_AHEAD: usize = 64;
 
 /// A loss as a function of one goal's probability.
 #[derive(Clone, Copy)]
@@ -21,6 +24,10 @@ enum Penalty {
 }
 
 impl Penalty {
+    fn needs_proof(self) -> bool {
+        !matches!(self, Penalty::Squared { target: 0., .. })
+    }
+
     /// The loss, and its derivative by the logarithm of the probability.
     fn at(self, log: f64) -> (f64, f64) {
         match self {
@@ -41,7 +48,8 @@ struct Part {
 pub struct Objective {
     /// The examples that can be trained on, each with the parts of its loss.
     items: Vec<(Example, SmallVec<[Part; 1]>)>,
-    /// How many were left out for having no proof.
+    skips_unprovable: bool,
+    /// How often one was left out for having no proof.
     pub skipped: usize,
 }
 
@@ -88,20 +96,41 @@ fn unprovable(planner: &Planner, example: &Example, goal: Term) -> Fault {
     } else {
         format!("the negative example {atom} is always true")
     };
-    fault(message, "no weights could fit it: check its label and the rules, or add `unprovable = skip.` to leave such examples out").at(example.span)
+    let cause = if let Semantics::TopValues(_) = planner.semantics {
+        "keep more values"
+    } else {
+        "check its label and the rules"
+    };
+    fault(message, format!("{cause}, or add `unprovable = skip.` to leave such examples out")).at(example.span)
+}
+
+/// Grounds again what depends on the weights. Gives the fault for an example that now has no proof.
+fn replan(planner: &mut Planner, example: &Example, parts: &mut [Part]) -> Result<Option<Fault>> {
+    for part in parts.iter_mut().filter(|part| part.instance.is_volatile()) {
+        part.instance = planner.event(part.goal).at(example.span)?;
+        if part.penalty.needs_proof() && part.instance.plan().is_impossible() {
+            return Ok(Some(unprovable(planner, example, part.goal)));
+        }
+    }
+    Ok(None)
 }
 
 impl Objective {
     pub fn new(planner: &mut Planner, mut examples: Vec<Example>, skips_unprovable: bool) -> Result<Objective> {
         add_negatives(planner, &mut examples)?;
-        let mut objective = Objective { items: Vec::with_capacity(examples.len()), skipped: 0 };
+        let mut objective = Objective { items: Vec::with_capacity(examples.len()), skips_unprovable, skipped: 0 };
         let mut is_impossible = HashMap::new();
-        'examples: for example in examples {
+        let atoms: Vec<Term> = examples.iter().map(|example| example.atom).collect();
+        'examples: for (at, example) in examples.into_iter().enumerate() {
+            if at % LOOK_AHEAD == 0 {
+                planner.weights_changed();
+                planner.expect(atoms[at..].iter().copied().take(LOOK_AHEAD));
+            }
             planner.runtime.limits.check_cancelled()?;
             let mut parts = SmallVec::new();
             for (goal, penalty) in penalties(planner, &example) {
                 let instance = planner.event(goal).at(example.span)?;
-                let is_wanted = !matches!(penalty, Penalty::Squared { target: 0., .. }) && !instance.is_volatile();
+                let is_wanted = penalty.needs_proof() && !instance.is_volatile();
                 // The instance is kept beside the answer, so that no other plan can come to have its address.
                 let known = is_impossible.entry(std::ptr::from_ref(instance.plan()).addr());
                 if is_wanted && known.or_insert_with(|| (instance.plan().is_impossible(), instance.clone())).0 {
@@ -132,14 +161,18 @@ impl Objective {
     /// The mean loss of some examples, as a number and as a node on the tape.
     pub fn loss(&mut self, planner: &mut Planner, chosen: &[usize], mode: Mode) -> Result<(f64, Tensor)> {
         planner.weights_changed();
+        planner.expect(chosen.iter().map(|&at| self.items[at].0.atom));
+        let mut provable = Vec::with_capacity(chosen.len());
         for &at in chosen {
             let (example, parts) = &mut self.items[at];
-            for part in parts.iter_mut().filter(|part| part.instance.is_volatile()) {
-                part.instance = planner.event(part.goal).at(example.span)?;
+            match replan(planner, example, parts)? {
+                None => provable.push(at),
+                Some(_) if self.skips_unprovable => self.skipped += 1,
+                Some(fault) => return Err(fault),
             }
         }
         let with_example = |&at: &usize| self.items[at].1.iter().map(move |part| (at, part));
-        let parts: Vec<(usize, &Part)> = chosen.iter().flat_map(with_example).collect();
+        let parts: Vec<(usize, &Part)> = provable.iter().flat_map(with_example).collect();
         let batch = Batch::run(planner.runtime, parts.iter().map(|(_, part)| part.instance.item()), mode)?;
         let (losses, total) = batch.loss(|item, log| {
             let (loss, slope) = parts[item].1.penalty.at(log);

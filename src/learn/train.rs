@@ -6,7 +6,7 @@ use super::learnt::learnt_clauses;
 use super::objective::Objective;
 use crate::diagnostic::{At, Result, fault, suggest};
 use crate::infer::{Planner, Runtime};
-use crate::program::{ExampleBlock, Optimizer, Sets, Train};
+use crate::program::{ExampleBlock, Optimizer, Semantics, Sets, Train};
 use crate::syntax::show;
 use crate::tensor::{self, Method, Mode, Optimizers, covers};
 use crate::term::Store;
@@ -21,7 +21,9 @@ const VALIDATION_BATCH: usize = 256;
 pub struct Training {
     /// The examples in one epoch.
     pub examples: usize,
-    /// The examples left out by `unprovable = skip`.
+    /// What the examples' values meant.
+    pub semantics: Semantics,
+    /// How often `unprovable = skip` left an example out.
     pub skipped: usize,
     /// The mean loss in each epoch that ran.
     pub losses: Vec<f64>,
@@ -82,7 +84,13 @@ fn methods(train: &Train, store: &mut Store, epoch: usize) -> Result<Vec<(Option
 }
 
 fn objective(planner: &mut Planner, blocks: &[ExampleBlock], sets: &Sets) -> Result<Objective> {
-    let examples = examples(&mut planner.grounder, blocks, sets)?;
+    let examples = examples(planner, blocks, sets)?;
+    if let Semantics::Sample(_) = planner.semantics {
+        return Err(fault(
+            "`sample(N)` has no gradient",
+            "train under `exact`, `top_k(K)`, `viterbi` or `top_values(K)`",
+        ));
+    }
     let objective = Objective::new(planner, examples, sets.skips_unprovable)?;
     if objective.len() == 0 {
         return Err(fault("no example has a proof", "check the labels and the rules").at(sets
@@ -112,14 +120,13 @@ pub fn train(
 ) -> Result<Training> {
     let (start, mut planner) = (Instant::now(), Planner::new(runtime));
     let groups = named_groups(train, &planner.grounder.store, &networks.groups())?;
-    let mut main = objective(&mut planner, blocks, &train.on)?;
+    let mut main = objective(&mut planner, blocks, &train.on).at(train.span)?;
     let mut validation = train.validate.as_ref().map(|sets| objective(&mut planner, blocks, sets)).transpose()?;
     if !main.can_learn() {
         let hint = "they must reach a neural predicate or a learnable probability, such as `t(0.5) :: fact.`";
         return Err(fault("these examples depend on nothing that can learn", hint).at(train.span));
     }
-    let skipped = main.skipped + validation.as_ref().map_or(0, |validation| validation.skipped);
-    let mut report = Training { examples: main.len(), skipped, ..Training::default() };
+    let mut report = Training { examples: main.len(), semantics: planner.semantics, ..Training::default() };
     let (mut order, mut optimizers, mut best): (Vec<usize>, _, _) =
         ((0..main.len()).collect(), Optimizers::default(), None);
     for epoch in 1..=train.epochs {
@@ -169,5 +176,6 @@ pub fn train(
         )
         .at(train.span));
     }
-    Ok(Training { learnt: learnt_clauses(&planner)?, seconds: start.elapsed().as_secs_f64(), ..report })
+    let skipped = main.skipped + validation.map_or(0, |validation| validation.skipped);
+    Ok(Training { skipped, learnt: learnt_clauses(&planner)?, seconds: start.elapsed().as_secs_f64(), ..report })
 }

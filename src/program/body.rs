@@ -35,7 +35,8 @@ impl BodyCompiler<'_> {
             0 => matches!(name, "true" | "fail" | "false" | "!"),
             1 => matches!(name, "\\+" | "not"),
             2 => {
-                matches!(name, "," | ";" | "->" | "*->" | "=" | "is" | ":-" | "::") || Comparison::named(name).is_some()
+                matches!(name, "," | ";" | "->" | "*->" | "=" | "is" | ":-" | "::" | "-->")
+                    || Comparison::named(name).is_some()
             }
             _ => (name, arity) == ("findall", 3),
         }
@@ -88,7 +89,7 @@ impl BodyCompiler<'_> {
             (";" | "->" | "*->", [_, _]) => return deeper(|| self.alternatives(goal, cut)),
             ("\\+" | "not", [negated]) => {
                 self.collect(Barrier::Negation, Term::NIL, negated, span)?;
-                Instruction::Refute
+                Instruction::Refute(goal.lower(self.store))
             }
             ("findall" | "$solutions" | "$answers", [template, generator, result]) => {
                 let (template, result) = (template.lower(self.store), result.lower(self.store));

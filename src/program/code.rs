@@ -49,8 +49,8 @@ pub enum Instruction {
     },
     /// Keeps one solution of the collected goal.
     Found(Term),
-    /// Goes on in the worlds where the collected goal has no solution.
-    Refute,
+    /// Goes on in the worlds where the collected goal has no solution. The term is the negation as written.
+    Refute(Term),
     /// Puts the collected solutions in a slot, as `certain(Items)` or `uncertain(ItemTruthPairs)`.
     Gather(u32),
     /// Requires that a choice takes the value numbered `value`.

@@ -85,6 +85,7 @@ impl Linker {
             if !self.module.is_library && BodyCompiler::is_control(name.text(), arity) {
                 let hint = match name.text() {
                     "," => "write `:-` between a head and its body, and a full stop between facts",
+                    "-->" => "there are no grammar rules; pass the input and the rest as two arguments",
                     "=" => "a value is declared as `param name = Value.`",
                     _ => "give the predicate another name",
                 };

@@ -1,7 +1,8 @@
 //! How a goal's value is defined.
 
-use crate::diagnostic::{Result, fault, suggest};
-use crate::syntax::{Kind, Node};
+use crate::diagnostic::{Result, Sources, fault, suggest};
+use crate::syntax::{Kind, Node, Operators, Statements, parse};
+use crate::term::Store;
 use std::fmt;
 
 /// What the value of a goal means. Only `Exact` is its probability.
@@ -22,6 +23,12 @@ pub enum Semantics {
 }
 
 impl Semantics {
+    /// Reads it as a program writes it.
+    pub(crate) fn parse(text: &str, sources: &mut Sources) -> Result<Semantics> {
+        let span = Statements::new(text, sources.add("--semantics", text.to_string(), false)?).single_term()?;
+        Semantics::read(&parse(sources, span, Operators::standard(), &mut Store::default(), &[])?.node)
+    }
+
     pub(crate) fn read(node: &Node) -> Result<Semantics> {
         let count = |node: &Node| {
             let count = if let Kind::Constant(term) = node.kind { term.as_index() } else { None };

@@ -1,6 +1,6 @@
 //! Results for programs. A number that is not finite, such as the logarithm of zero, is `null`.
 
-use crate::{Error, Evaluation, Problem, Report, Training};
+use crate::{Error, Evaluation, Problem, Report, Semantics, Training};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use std::io::{self, Write};
@@ -10,6 +10,8 @@ struct Answer<'a> {
     atom: &'a str,
     value: f64,
     log_value: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    standard_error: Option<f64>,
 }
 
 /// The answers may be millions, so they are written without a tree of values.
@@ -29,12 +31,13 @@ fn by_name(evaluations: &[Evaluation], value: impl Fn(&Evaluation) -> Value) -> 
 }
 
 fn details(evaluation: &Evaluation) -> Value {
-    json!({ "cases": evaluation.cases, "unprovable": evaluation.unprovable, "groups": by_name(&evaluation.groups, metrics) })
+    json!({ "semantics": evaluation.semantics.to_string(), "cases": evaluation.cases, "unprovable": evaluation.unprovable, "groups": by_name(&evaluation.groups, metrics) })
 }
 
 fn training(training: &Training) -> Value {
     json!({
         "examples": training.examples,
+        "semantics": training.semantics.to_string(),
         "skipped": training.skipped,
         "epochs": training.losses.len(),
         "kept_epoch": training.kept_epoch,
@@ -42,6 +45,15 @@ fn training(training: &Training) -> Value {
         "validation_losses": training.validation_losses,
         "learnt": training.learnt,
     })
+}
+
+fn is_approximate(report: &Report) -> bool {
+    report
+        .evaluations
+        .iter()
+        .map(|evaluation| evaluation.semantics)
+        .chain([report.semantics])
+        .any(|semantics| semantics != Semantics::Exact)
 }
 
 fn problems(problems: &[Problem]) -> Value {
@@ -59,6 +71,9 @@ pub fn write_json(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let mut rest = Map::new();
     rest.insert("log_evidence".into(), json!(report.log_evidence));
     rest.insert("metrics".into(), by_name(&report.evaluations, metrics));
+    rest.insert("semantics".into(), json!(report.semantics.to_string()));
+    rest.insert("approximate".into(), json!(is_approximate(report)));
+    rest.extend(report.outcome.iter().flat_map(|outcome| super::outcome::json(outcome, &report.queries)));
     let optional = [
         ("evaluations", !report.evaluations.is_empty(), by_name(&report.evaluations, details)),
         ("training", !report.trainings.is_empty(), report.trainings.iter().map(training).collect()),
@@ -70,6 +85,7 @@ pub fn write_json(report: &Report, out: &mut impl Write) -> io::Result<()> {
         atom: &answer.atom,
         value: answer.value,
         log_value: answer.log_value,
+        standard_error: answer.standard_error,
     });
     serde_json::to_writer(&mut *out, &Results { queries: queries.collect(), rest })?;
     writeln!(out)

@@ -1,6 +1,6 @@
 //! Results for people.
 
-use crate::{Answer, Evaluation, Training};
+use crate::{Answer, Evaluation, Report, Semantics, Training};
 use std::io::{self, Write};
 
 /// Answers are aligned unless the longest is longer than this.
@@ -20,17 +20,35 @@ pub(super) fn probability(value: f64, log_value: f64) -> String {
     format!("{}e{exponent}", trimmed(format!("{:.7}", 10f64.powf(log10 - exponent))))
 }
 
-/// Writes each answer and its value on a line.
-pub fn write_answers(answers: &[Answer], out: &mut impl Write) -> io::Result<()> {
+/// Writes what the program wrote, and then its answers or its task's outcome.
+pub fn write_results(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    out.write_all(report.output.as_bytes())?;
+    if !report.output.is_empty() && !report.output.ends_with('\n') {
+        writeln!(out)?;
+    }
+    if report.semantics != Semantics::Exact && !report.queries.is_empty() {
+        writeln!(out, "% approximate: {}", report.semantics)?;
+    }
+    match &report.outcome {
+        Some(outcome) => super::outcome::write(outcome, &report.queries, out),
+        None => write_answers(&report.queries, out),
+    }
+}
+
+fn approximation(semantics: Semantics) -> String {
+    if semantics == Semantics::Exact { String::new() } else { format!(", approximate: {semantics}") }
+}
+
+pub(super) fn write_answers(answers: &[Answer], out: &mut impl Write) -> io::Result<()> {
     let width = answers.iter().map(|answer| answer.atom.len()).max().filter(|&longest| longest <= ALIGNED).unwrap_or(0);
     for answer in answers {
         out.write_all(answer.atom.as_bytes())?;
         out.write_all(b":")?;
         out.write_all(&[b' '; ALIGNED + 1][..=width.saturating_sub(answer.atom.chars().count())])?;
-        if answer.value == 1. {
-            out.write_all(b"1\n")?
-        } else {
-            writeln!(out, "{}", probability(answer.value, answer.log_value))?
+        match answer.standard_error {
+            Some(error) => writeln!(out, "{} +- {error:.2e}", probability(answer.value, answer.log_value))?,
+            None if answer.value == 1. => out.write_all(b"1\n")?,
+            None => writeln!(out, "{}", probability(answer.value, answer.log_value))?,
         }
     }
     Ok(())
@@ -47,6 +65,7 @@ pub fn describe_training(training: &Training) -> String {
     text.extend(training.losses.last().map(|loss| format!(", loss {loss:.4}")));
     let best = training.validation_losses.get(kept_epoch.wrapping_sub(1));
     text.extend(best.map(|loss| format!("; kept epoch {kept_epoch}, validation loss {loss:.4}")));
+    text += &approximation(training.semantics);
     text.extend(training.learnt.iter().map(|clause| format!("\n  {clause}")));
     text
 }
@@ -54,7 +73,13 @@ pub fn describe_training(training: &Training) -> String {
 /// An `evaluate` block's metrics on a line, and then each group's.
 pub fn describe_evaluation(evaluation: &Evaluation) -> String {
     let metrics: Vec<String> = evaluation.metrics.iter().map(|(name, value)| format!("{name} {value:.4}")).collect();
-    let mut text = format!("{}: {} ({} cases)", evaluation.name, metrics.join(", "), evaluation.cases);
+    let mut text = format!(
+        "{}: {} ({} cases{})",
+        evaluation.name,
+        metrics.join(", "),
+        evaluation.cases,
+        approximation(evaluation.semantics)
+    );
     text.extend(evaluation.groups.iter().map(|group| format!("\n  {}", describe_evaluation(group))));
     text
 }

@@ -83,7 +83,10 @@ impl Operators {
             "xfx" | "xfy" | "yfx" => roles.infix = operator,
             "xf" | "yf" => roles.postfix = operator,
             _ => {
-                return Err(fault(format!("`{kind}` is not a kind of operator"), "use xfx, xfy, yfx, fy, fx, xf or yf"));
+                return Err(fault(
+                    format!("`{kind}` is not a kind of operator"),
+                    "use xfx, xfy, yfx, fy, fx, xf or yf",
+                ));
             }
         }
         Ok(())

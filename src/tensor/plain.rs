@@ -33,7 +33,8 @@ fn apply(stage: &Stage, x: &Tensor, learns: bool, random: Option<Stream>) -> Res
             let (_, _, _, height, width) = patches.dims5()?;
             let sums =
                 parameter(0)?.flatten_from(1)?.broadcast_matmul(&patches.reshape((rows, (), height * width))?)?;
-            let y = sums.broadcast_add(&parameter(1)?.unsqueeze(1)?)?.reshape((rows, layer.output[0], height, width))?;
+            let y =
+                sums.broadcast_add(&parameter(1)?.unsqueeze(1)?)?.reshape((rows, layer.output[0], height, width))?;
             if layer.is_pooled {
                 first_maximum(&windows(&y, Window { size: 2, stride: 2, padding: 0 })?, 2)?
             } else {

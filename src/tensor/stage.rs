@@ -64,7 +64,8 @@ fn image(shape: &[usize], window: Window, layer: &str) -> Result<([usize; 3], [u
 }
 
 fn check_size(number: usize, count: usize) -> Result<()> {
-    let too_large = || fault(format!("layer {number} needs {count} numbers for one input"), format!("the limit is {MAX_OUTPUT}"));
+    let too_large =
+        || fault(format!("layer {number} needs {count} numbers for one input"), format!("the limit is {MAX_OUTPUT}"));
     (count <= MAX_OUTPUT).then_some(()).ok_or_else(too_large)
 }
 
@@ -91,8 +92,11 @@ pub fn stages(layers: &[(usize, Layer)], mut shape: Vec<usize>, owner: Owner) ->
                 let weights = [channels, input[0], window.size, window.size];
                 let parameters = owner.weights(number, &weights, weights[1..].iter().product(), channels)?;
                 let [height, width] = full.map(|side| side >> usize::from(fused.is_some()));
-                let geometry = Geometry { input, output: [channels, height, width], window, is_pooled: fused.is_some() };
-                let padded = input[0] * (input[1] + 2 * window.padding + window.stride) * (input[2] + 2 * window.padding + window.stride);
+                let geometry =
+                    Geometry { input, output: [channels, height, width], window, is_pooled: fused.is_some() };
+                let padded = input[0]
+                    * (input[1] + 2 * window.padding + window.stride)
+                    * (input[2] + 2 * window.padding + window.stride);
                 check_size(number, 2 * padded * window.size)?;
                 (Kind::Convolution(Convolution::new(geometry)), Some(parameters), geometry.output.to_vec())
             }

@@ -28,7 +28,10 @@ fn assert_close(found: &[f32], expected: &[f32], tolerance: f32, what: &str) {
 
 /// A fixed random weighting of a result, as a loss.
 fn loss(y: &Tensor) -> Tensor {
-    (y * Tensor::from_vec(random(Stream::new(9), y.dims()), y.shape(), &Device::Cpu).unwrap()).unwrap().sum_all().unwrap()
+    (y * Tensor::from_vec(random(Stream::new(9), y.dims()), y.shape(), &Device::Cpu).unwrap())
+        .unwrap()
+        .sum_all()
+        .unwrap()
 }
 
 struct Case {
@@ -74,7 +77,10 @@ fn assert_is_gradient(gradient: &[f32], mut loss_after_moving: impl FnMut(usize,
         let [before, here, after] = [-STEP, 0., STEP].map(|step| loss_after_moving(at, step));
         let (left, right) = ((here - before) / STEP, (after - here) / STEP);
         let slack = 2e-3 * (1. + slope.abs());
-        assert!(left.min(right) - slack <= slope && slope <= left.max(right) + slack, "{what}[{at}]: {slope}, not {left} or {right}");
+        assert!(
+            left.min(right) - slack <= slope && slope <= left.max(right) + slack,
+            "{what}[{at}]: {slope}, not {left} or {right}"
+        );
     }
 }
 
@@ -160,30 +166,41 @@ fn ties_and_corners_send_the_gradient_one_way() {
     };
     assert_eq!(gradient(pool(Pooling::Max, 2, 2), vec![0., 1., 1., 1.]), [false, true, false, false]);
     assert_eq!(gradient(RELU, vec![0., 1., -1., -0.]), [false, true, false, false]);
-    Case { x: vec![0.; 36], ..Case::new(vec![conv(2, 3, 1, 0), pool(Pooling::Max, 2, 2)], &[1, 1, 6, 6]) }.assert_forms_agree("a flat image");
-    Case { x: vec![-200., -90., 90., 200.], ..Case::new(vec![Layer::Activation(Activation::Sigmoid)], &[1, 4]) }.assert_forms_agree("extremes");
+    Case { x: vec![0.; 36], ..Case::new(vec![conv(2, 3, 1, 0), pool(Pooling::Max, 2, 2)], &[1, 1, 6, 6]) }
+        .assert_forms_agree("a flat image");
+    Case { x: vec![-200., -90., 90., 200.], ..Case::new(vec![Layer::Activation(Activation::Sigmoid)], &[1, 4]) }
+        .assert_forms_agree("extremes");
 }
 
 #[test]
 fn threads_do_not_change_a_bit() {
     let layers = || vec![conv(6, 3, 1, 1), pool(Pooling::Max, 2, 2), RELU, Layer::Linear(300), Layer::Linear(7)];
-    let run = |threads| parallel::with_threads(Some(threads), || Case::new(layers(), &[70, 2, 12, 12]).run(Kernels::Fused)).unwrap();
+    let run = |threads| {
+        parallel::with_threads(Some(threads), || Case::new(layers(), &[70, 2, 12, 12]).run(Kernels::Fused)).unwrap()
+    };
     assert_eq!(run(1), run(3));
     Case::new(layers(), &[70, 2, 12, 12]).assert_forms_agree("a batch that is split");
 }
 
 #[test]
 fn every_functions_gradient_matches_finite_differences() {
-    let unary = ["-", "abs", "exp", "log", "sqrt", "softmax", "sum", "mean", "max", "min", "tanh"].map(|name| (name, 1));
-    let binary = ["+", "-", "*", "/", "max", "min", "dot", "cosine", "concat", "reduce sum", "reduce mean"].map(|name| (name, 2));
+    let unary =
+        ["-", "abs", "exp", "log", "sqrt", "softmax", "sum", "mean", "max", "min", "tanh"].map(|name| (name, 1));
+    let binary = ["+", "-", "*", "/", "max", "min", "dot", "cosine", "concat", "reduce sum", "reduce mean"]
+        .map(|name| (name, 2));
     let named = unary.iter().chain(&binary).map(|&(name, arity)| (Function::named(name, arity).unwrap(), arity));
-    let others = [(Function::Power(2.5f32.to_bits()), 1), (Function::Power(0), 1), (Function::Row(1), 1), (Function::Stack, 2)];
+    let others =
+        [(Function::Power(2.5f32.to_bits()), 1), (Function::Power(0), 1), (Function::Row(1), 1), (Function::Stack, 2)];
     for (function, arity) in named.chain(others) {
         let start: Vec<f32> = random(Stream::new(3), &[arity, 2, 3]).iter().map(|x| x.abs() + 0.5).collect();
-        let run = |x: &Tensor| loss(&function.apply((0..arity).map(|at| x.get(at).unwrap()).collect(), training(Kernels::Fused)).unwrap());
+        let run = |x: &Tensor| {
+            loss(&function.apply((0..arity).map(|at| x.get(at).unwrap()).collect(), training(Kernels::Fused)).unwrap())
+        };
         let x = Var::from_slice(&start, (arity, 2, 3), &Device::Cpu).unwrap();
         let gradient = run(&x).backward().unwrap().get(&x).map_or(vec![0.; start.len()], values);
-        let loss_after_moving = |at, step| run(&Tensor::from_vec(moved(&start, at, step), x.shape(), &Device::Cpu).unwrap()).to_scalar().unwrap();
+        let loss_after_moving = |at, step| {
+            run(&Tensor::from_vec(moved(&start, at, step), x.shape(), &Device::Cpu).unwrap()).to_scalar().unwrap()
+        };
         assert_is_gradient(&gradient, loss_after_moving, &format!("{function:?}"));
     }
 }
@@ -193,15 +210,24 @@ fn the_fused_optimisers_agree_with_candles() {
     use candle_nn::{AdamW, Optimizer, ParamsAdamW, SGD};
     let parameters = Parameters::new(Stream::new(4), []);
     let [by_adam, by_sgd] = ["adam", "sgd"].map(|name| parameters.dense(name, name, &[50], Stream::normal).unwrap());
-    let [plain_adam, plain_sgd] = [&by_adam, &by_sgd].map(|each| Var::from_tensor(&each.tensor(false).unwrap()).unwrap());
-    let mut adam = AdamW::new(vec![plain_adam.clone()], ParamsAdamW { lr: 0.05, weight_decay: 0.1, ..Default::default() }).unwrap();
+    let [plain_adam, plain_sgd] =
+        [&by_adam, &by_sgd].map(|each| Var::from_tensor(&each.tensor(false).unwrap()).unwrap());
+    let mut adam =
+        AdamW::new(vec![plain_adam.clone()], ParamsAdamW { lr: 0.05, weight_decay: 0.1, ..Default::default() })
+            .unwrap();
     let (mut sgd, mut fused) = (SGD::new(vec![plain_sgd.clone()], 0.05).unwrap(), Optimizers::default());
     let objective = |x: &Tensor| loss(&x.sqr().unwrap());
     for _ in 0..10 {
         adam.backward_step(&objective(&plain_adam)).unwrap();
         sgd.backward_step(&objective(&plain_sgd)).unwrap();
         [&by_adam, &by_sgd].iter().for_each(|each| drop(objective(&each.tensor(true).unwrap()).backward().unwrap()));
-        fused.step(&parameters, |group| Some(if group == "adam" { Method::Adam { rate: 0.05, decay: 0.1 } } else { Method::Sgd { rate: 0.05, momentum: 0. } }));
+        fused.step(&parameters, |group| {
+            Some(if group == "adam" {
+                Method::Adam { rate: 0.05, decay: 0.1 }
+            } else {
+                Method::Sgd { rate: 0.05, momentum: 0. }
+            })
+        });
     }
     assert_close(&by_adam.values().numbers, &values(&plain_adam), 1e-5, "adam");
     assert_close(&by_sgd.values().numbers, &values(&plain_sgd), 1e-5, "sgd");

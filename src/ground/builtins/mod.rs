@@ -25,7 +25,14 @@ impl Grounder<'_> {
             Builtin::Atomic => !first.is_variable() && !first.is_compound(),
             Builtin::Compound => first.is_compound(),
             Builtin::Callable => first.is_compound() || first.as_atom().is_some(),
-            Builtin::IsList => self.heap.list_prefix(&self.store, first)?.1 == Term::NIL,
+            // As in ProbLog, a list whose tail is still open counts.
+            Builtin::IsList => {
+                first == Term::NIL
+                    || matches!(self.heap.callable(&self.store, first), Some((Symbol::CONS, _))) && {
+                        let tail = self.heap.list_prefix(&self.store, first)?.1;
+                        tail == Term::NIL || tail.is_variable()
+                    }
+            }
             Builtin::String => first.as_text().is_some() && first.as_atom().is_none(),
             Builtin::IsTensor => first.as_tensor().is_some(),
             Builtin::Ground => match self.heap.is_ground_within(first, 1 << 20) {

@@ -22,7 +22,10 @@ fn random_formulas(seed: u64) -> Vec<Formula> {
         for (at, &atom) in layer.iter().enumerate() {
             for rule in 0..1 + below(3) {
                 let length = if below(12) == 0 { 6 } else { 1 + below(2) };
-                let mut body: Vec<Truth> = (0..length).map(|_| (lower[below(lower.len())], below(4))).map(|(truth, sign)| if sign == 0 { !truth } else { truth }).collect();
+                let mut body: Vec<Truth> = (0..length)
+                    .map(|_| (lower[below(lower.len())], below(4)))
+                    .map(|(truth, sign)| if sign == 0 { !truth } else { truth })
+                    .collect();
                 // The first rule of each atom is founded, as it is after grounding.
                 let reach = if rule == 0 { at } else { layer.len() };
                 body.extend((reach > 0 && below(3) > 0).then(|| layer[below(reach)]));
@@ -31,7 +34,9 @@ fn random_formulas(seed: u64) -> Vec<Formula> {
         }
         lower.extend(layer.iter().chain(&layer));
     }
-    let mut roots = (0..6).map(|_| (lower[lower.len() - 1 - below(lower.len().min(14))], below(3))).map(|(truth, sign)| if sign == 0 { !truth } else { truth });
+    let mut roots = (0..6)
+        .map(|_| (lower[lower.len() - 1 - below(lower.len().min(14))], below(3)))
+        .map(|(truth, sign)| if sign == 0 { !truth } else { truth });
     let evidence: Vec<Truth> = roots.by_ref().take(seed as usize % 3).collect();
     parts(&graph, &evidence, &roots.collect::<Vec<_>>()).into_iter().map(|part| part.formula).collect()
 }
@@ -67,7 +72,10 @@ fn all_methods_agree() {
             for (number, mut method) in other_methods(&formula, &steps).into_iter().enumerate() {
                 let found = results(finish(&mut *method));
                 assert_eq!(found.len(), expected.len());
-                assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-12), "seed {seed}, method {number}: {found:?}, not {expected:?}");
+                assert!(
+                    found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-12),
+                    "seed {seed}, method {number}: {found:?}, not {expected:?}"
+                );
                 sweeps += usize::from(number > 0 && steps.is_cyclic.contains(&true));
             }
         }
@@ -77,19 +85,30 @@ fn all_methods_agree() {
 
 #[test]
 fn a_circuits_gradient_matches_its_plain_form_and_finite_differences() {
-    for (seed, formula) in (0..60).filter(|seed| seed % 3 > 0).flat_map(|seed| random_formulas(seed).into_iter().map(move |formula| (seed, formula))) {
+    for (seed, formula) in (0..60)
+        .filter(|seed| seed % 3 > 0)
+        .flat_map(|seed| random_formulas(seed).into_iter().map(move |formula| (seed, formula)))
+    {
         let (circuit, weights) = (race(&formula, &Limits::default()).unwrap(), random_weights(&formula, seed));
         let mut slopes = vec![0.; weights.len()];
         let evidence = circuit.gradient(&weights, &mut slopes).to_f64();
         let plain_weights = Var::from_slice(&weights, weights.len(), &Device::Cpu).unwrap();
         let plain = circuit.plain(&plain_weights).unwrap();
         assert!((plain.to_scalar::<f64>().unwrap() - evidence).abs() < 1e-12);
-        let plain_slopes = plain.backward().unwrap().get(&plain_weights).map_or(vec![0.; weights.len()], |slopes| slopes.to_vec1().unwrap());
+        let plain_slopes = plain
+            .backward()
+            .unwrap()
+            .get(&plain_weights)
+            .map_or(vec![0.; weights.len()], |slopes| slopes.to_vec1().unwrap());
         for at in 0..weights.len() {
             let mut moved = weights.clone();
             moved[at] += 1e-7;
             let difference = (circuit.joint(&moved).0.to_f64() - evidence) / 1e-7;
-            assert!((slopes[at] * evidence - plain_slopes[at]).abs() < 1e-12 && (plain_slopes[at] - difference).abs() < 1e-6, "seed {seed}");
+            assert!(
+                (slopes[at] * evidence - plain_slopes[at]).abs() < 1e-12
+                    && (plain_slopes[at] - difference).abs() < 1e-6,
+                "seed {seed}"
+            );
         }
     }
 }

@@ -26,37 +26,61 @@ pub struct Patches {
 
 impl Patches {
     pub fn new(geometry: &Geometry) -> Patches {
-        let (Window { size, stride, .. }, [height, width], channels) = (geometry.window, geometry.padded(), geometry.input[0]);
+        let (Window { size, stride, .. }, [height, width], channels) =
+            (geometry.window, geometry.padded(), geometry.input[0]);
         let ([down, across], [_, rows, columns], row_len) = (geometry.places(), geometry.output, size * channels);
         let place = |channel: usize, y: usize, x: usize| (y * width + x) * channels + channel;
         let strips = (0..across * height).map(|at| place(0, at % height, at / height * stride) as u32).collect();
         Patches {
             strips: Rearrangement::new(geometry, height * width * channels, place, strips, row_len),
-            starts: (0..down * across).map(|at| ((at % across * height + at / across * stride) * row_len) as u32).collect(),
-            places: (0..rows * columns).map(|at| ((at / columns * across + at % columns) << usize::from(geometry.is_pooled)) as u32).collect(),
-            positions: (0..geometry.taps()).map(|tap| (tap % (size * size) * channels + tap / (size * size)) as u32).collect(),
+            starts: (0..down * across)
+                .map(|at| ((at % across * height + at / across * stride) * row_len) as u32)
+                .collect(),
+            places: (0..rows * columns)
+                .map(|at| ((at / columns * across + at % columns) << usize::from(geometry.is_pooled)) as u32)
+                .collect(),
+            positions: (0..geometry.taps())
+                .map(|tap| (tap % (size * size) * channels + tap / (size * size)) as u32)
+                .collect(),
             len: geometry.taps().next_multiple_of(LANES),
         }
     }
 }
 
 impl Convolution {
-    pub fn backward(&self, [x, weights, dy]: [&[f32]; 3], corners: &[u8], gradients: Option<Gradients>, dx: Option<&mut [f32]>) {
-        let ((x_len, y_len), channels, Patches { positions, len, .. }) = (self.geometry.sizes(), self.geometry.output[0], &self.patches);
+    pub fn backward(
+        &self,
+        [x, weights, dy]: [&[f32]; 3],
+        corners: &[u8],
+        gradients: Option<Gradients>,
+        dx: Option<&mut [f32]>,
+    ) {
+        let ((x_len, y_len), channels, Patches { positions, len, .. }) =
+            (self.geometry.sizes(), self.geometry.output[0], &self.patches);
         let mut reordered = Buffer::zeroed(if dx.is_some() { channels * len } else { 0 });
         for (patch, own) in reordered.chunks_exact_mut(*len).zip(weights.chunks_exact(positions.len())) {
             positions.iter().zip(own).for_each(|(&position, &weight)| patch[position as usize] = weight);
         }
-        let (width, weights, learns) = (channels * len + channels.next_multiple_of(LANES), &reordered[..], gradients.is_some());
+        let (width, weights, learns) =
+            (channels * len + channels.next_multiple_of(LANES), &reordered[..], gradients.is_some());
         let (mut total, mut dx) = (Buffer::zeroed(width), dx.map(|dx| dx.chunks_mut(CHUNK * x_len)));
         let mut chunks = x.chunks(CHUNK * x_len).zip(dy.chunks(CHUNK * y_len)).zip(corners.chunks(CHUNK * y_len));
         while chunks.len() > 0 {
             let mut partials = Buffer::zeroed(chunks.len().min((PARTIALS / width).max(8)) * width);
-            let work = partials.chunks_mut(width).zip(&mut chunks).map(|item| (item, dx.as_mut().and_then(Iterator::next)));
+            let work =
+                partials.chunks_mut(width).zip(&mut chunks).map(|item| (item, dx.as_mut().and_then(Iterator::next)));
             parallel::for_each(work, |((partial, ((x, dy), corners)), dx)| {
                 ARCH.dispatch(Backward { layer: self, x, weights, dy, corners, partial: learns.then_some(partial), dx })
             });
-            vectorised(#[inline(always)] || partials.chunks_exact(width).for_each(#[inline(always)] |partial| add_to(&mut total, partial)));
+            vectorised(
+                #[inline(always)]
+                || {
+                    partials.chunks_exact(width).for_each(
+                        #[inline(always)]
+                        |partial| add_to(&mut total, partial),
+                    )
+                },
+            );
         }
         let Some([of_weights, of_bias]) = gradients else { return };
         for (own, patch) in of_weights.chunks_exact_mut(positions.len()).zip(total.chunks_exact(*len)) {
@@ -86,18 +110,27 @@ impl WithSimd for Backward<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Backward { layer: Convolution { geometry, patches, .. }, x, weights, dy, corners, mut partial, mut dx } = self;
-        let (Patches { strips, starts, places, len, .. }, (x_len, y_len), channels) = (patches, geometry.sizes(), geometry.output[0]);
+        let Backward { layer: Convolution { geometry, patches, .. }, x, weights, dy, corners, mut partial, mut dx } =
+            self;
+        let (Patches { strips, starts, places, len, .. }, (x_len, y_len), channels) =
+            (patches, geometry.sizes(), geometry.output[0]);
         let across = geometry.places()[1] as u32;
         let place = |first: u32, corner: u8| (first + u32::from(corner & 1) + u32::from(corner >> 1) * across) as usize;
         let (mut padded, mut folded) = (Buffer::zeroed(strips.padded_len), Buffer::dirty(strips.padded_len));
         let mut buffer = Buffer::zeroed(strips.len() + LANES);
-        let (mut terms, mut counts) = (vec![(0., 0); if dx.is_some() { starts.len() * channels } else { places.len() }], vec![0; starts.len()]);
+        let (mut terms, mut counts) =
+            (vec![(0., 0); if dx.is_some() { starts.len() * channels } else { places.len() }], vec![0; starts.len()]);
         for (image, pixels) in x.chunks_exact(x_len).enumerate() {
-            let outputs = || dy[image * y_len..][..y_len].chunks_exact(places.len()).zip(corners[image * y_len..].chunks_exact(places.len()));
+            let outputs = || {
+                dy[image * y_len..][..y_len]
+                    .chunks_exact(places.len())
+                    .zip(corners[image * y_len..].chunks_exact(places.len()))
+            };
             if let Some((of_weights, of_bias)) = partial.as_mut().map(|partial| partial.split_at_mut(channels * len)) {
                 strips.apply(pixels, &mut padded, &mut buffer);
-                for ((dy, corners), (of_weights, of_bias)) in outputs().zip(of_weights.chunks_exact_mut(*len).zip(of_bias)) {
+                for ((dy, corners), (of_weights, of_bias)) in
+                    outputs().zip(of_weights.chunks_exact_mut(*len).zip(of_bias))
+                {
                     let mut count = 0;
                     for ((&dy, &corner), &first) in dy.iter().zip(corners).zip(places) {
                         terms[count] = (dy, starts[place(first, corner)]);
@@ -162,7 +195,8 @@ fn combine<S: Simd>(simd: S, out: &mut [f32], terms: &[Term], source: &[f32]) {
 fn combine_vectors<S: Simd, const N: usize>(simd: S, out: &mut [S::f32s], terms: &[Term], source: &[f32]) -> usize {
     let mut sums = [simd.splat_f32s(0.); N];
     for &(factor, start) in terms {
-        let (factor, values) = (simd.splat_f32s(factor), S::as_simd_f32s(&source[start as usize..][..N * S::F32_LANES]).0);
+        let (factor, values) =
+            (simd.splat_f32s(factor), S::as_simd_f32s(&source[start as usize..][..N * S::F32_LANES]).0);
         for (sum, &value) in sums.iter_mut().zip(values) {
             *sum = simd.mul_add_e_f32s(factor, value, *sum);
         }

@@ -19,11 +19,13 @@ pub struct Planes {
 
 impl Planes {
     pub fn new(geometry: &Geometry) -> Planes {
-        let (Window { size, stride, .. }, [height, width], channels) = (geometry.window, geometry.padded(), geometry.input[0]);
+        let (Window { size, stride, .. }, [height, width], channels) =
+            (geometry.window, geometry.padded(), geometry.input[0]);
         let (halves, row_len) = (1 + usize::from(geometry.is_pooled), geometry.places()[1]);
         // The columns of a padded row are grouped by their remainder too.
         let (period, group) = (stride * halves, width.div_ceil(stride));
-        let place = |channel: usize, y: usize, x: usize| ((channel * height + y) * stride + x % stride) * group + x / stride;
+        let place =
+            |channel: usize, y: usize, x: usize| ((channel * height + y) * stride + x % stride) * group + x / stride;
         let plane_rows = height.div_ceil(period);
         let row = |at: usize| {
             let (plane, y) = (at / (period * plane_rows), at % plane_rows * period + at / plane_rows % period);
@@ -49,7 +51,8 @@ struct Tiles {
 
 impl Tiles {
     fn new([weights, bias]: [&[f32]; 2]) -> Tiles {
-        let (taps, channels) = (weights.len() / bias.len(), [8, 6].into_iter().find(|&tile| bias.len().is_multiple_of(tile)).unwrap_or(4));
+        let (taps, channels) =
+            (weights.len() / bias.len(), [8, 6].into_iter().find(|&tile| bias.len().is_multiple_of(tile)).unwrap_or(4));
         let mut regrouped = Buffer::zeroed(bias.len().next_multiple_of(channels) * (1 + taps));
         for (channel, (own, bias)) in weights.chunks_exact(taps).zip(bias).enumerate() {
             let slots = &mut regrouped[channel / channels * channels * (1 + taps) + channel % channels..];
@@ -61,7 +64,14 @@ impl Tiles {
 
     /// `out[channel][p]` is the bias plus the sum over taps of `weight * source[offset + p]`.
     #[inline(always)]
-    fn correlate<S: Simd, const CHANNELS: usize, const VECTORS: usize>(&self, simd: S, source: &[f32], offsets: &[usize], out: &mut [f32], len: usize) {
+    fn correlate<S: Simd, const CHANNELS: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        source: &[f32],
+        offsets: &[usize],
+        out: &mut [f32],
+        len: usize,
+    ) {
         let step = VECTORS * S::F32_LANES;
         let tiles = self.weights.as_chunks::<CHANNELS>().0.chunks_exact(1 + offsets.len());
         for (tile, out) in tiles.zip(out.chunks_exact_mut(CHANNELS * len)) {
@@ -111,7 +121,9 @@ impl WithSimd for Forward<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Forward { layer: Convolution { geometry, planes, .. }, tiles, x, y, corners } = self;
         let ([channels, height, width], (x_len, y_len)) = (geometry.output, geometry.sizes());
-        let (used, padded_to) = (height * geometry.places()[1], |used: usize, vectors: usize| used.next_multiple_of(vectors * S::F32_LANES));
+        let (used, padded_to) = (height * geometry.places()[1], |used: usize, vectors: usize| {
+            used.next_multiple_of(vectors * S::F32_LANES)
+        });
         let vectors = match (S::REGISTER_COUNT >= 32, tiles.channels) {
             (false, 8) => 1,
             (true, _) if padded_to(used, 3) <= padded_to(used, 2) => 3,
@@ -119,9 +131,12 @@ impl WithSimd for Forward<'_> {
         };
         let len = padded_to(used, vectors);
         let half_len = channels.next_multiple_of(tiles.channels) * len;
-        let (mut padded, mut source) = (Buffer::zeroed(planes.source.padded_len), Buffer::zeroed(planes.source.len() + WIDEST_TILE));
+        let (mut padded, mut source) =
+            (Buffer::zeroed(planes.source.padded_len), Buffer::zeroed(planes.source.len() + WIDEST_TILE));
         let mut sums = Buffer::dirty(planes.offsets.len() * half_len);
-        for ((image, y), corners) in x.chunks_exact(x_len).zip(y.chunks_exact_mut(y_len)).zip(corners.chunks_exact_mut(y_len)) {
+        for ((image, y), corners) in
+            x.chunks_exact(x_len).zip(y.chunks_exact_mut(y_len)).zip(corners.chunks_exact_mut(y_len))
+        {
             planes.source.apply(image, &mut padded, &mut source);
             for (offsets, out) in planes.offsets.iter().zip(sums.chunks_exact_mut(half_len)) {
                 match (tiles.channels, vectors) {

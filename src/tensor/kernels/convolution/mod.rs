@@ -69,9 +69,16 @@ struct Rearrangement {
 
 impl Rearrangement {
     /// `place` takes a channel, a row and a column of the padded image.
-    fn new(geometry: &Geometry, padded_len: usize, place: impl Fn(usize, usize, usize) -> usize, rows: Vec<u32>, row_len: usize) -> Self {
+    fn new(
+        geometry: &Geometry,
+        padded_len: usize,
+        place: impl Fn(usize, usize, usize) -> usize,
+        rows: Vec<u32>,
+        row_len: usize,
+    ) -> Self {
         let ([channels, height, width], padding) = (geometry.input, geometry.window.padding);
-        let pixel = |at: usize| place(at / (height * width), at / width % height + padding, at % width + padding) as u32;
+        let pixel =
+            |at: usize| place(at / (height * width), at / width % height + padding, at % width + padding) as u32;
         let mut pixels: Vec<u32> = (0..channels * height * width).map(pixel).collect();
         if pixels.iter().copied().eq(0..pixels.len() as u32) {
             pixels.clear();
@@ -108,7 +115,10 @@ impl Rearrangement {
             for (row, &start) in self.rows.iter().enumerate() {
                 let (to, from) = (start as usize + block, row * self.row_len + block);
                 let (sums, values) = (&mut padded[to..to + BLOCK], &rows[from..from + BLOCK]);
-                let added: [f32; BLOCK] = std::array::from_fn(#[inline(always)] |at| sums[at] + f32::from_bits(values[at].to_bits() & is_inside[at]));
+                let added: [f32; BLOCK] = std::array::from_fn(
+                    #[inline(always)]
+                    |at| sums[at] + f32::from_bits(values[at].to_bits() & is_inside[at]),
+                );
                 sums.copy_from_slice(&added);
             }
         }

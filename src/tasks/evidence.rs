@@ -1,15 +1,11 @@
-//! A program's `query/1` and `evidence/1,2`, and the answers to goals.
+//! What a program states for the tasks to read: its queries, its evidence and its utilities.
 
-use super::{Answer, Report};
 use crate::diagnostic::{At, Fault, Result, Span, fault};
-use crate::ground::{Answers, Grounder, Truth};
+use crate::ground::{Grounder, Truth};
 use crate::infer::Planner;
 use crate::program::{Database, Module};
-use crate::syntax::{Writer, show};
+use crate::syntax::show;
 use crate::term::{Symbol, Term};
-use hashbrown::HashSet;
-
-pub type Goal = (Term, Span);
 
 /// What is known to hold or not to hold.
 pub struct Observation {
@@ -37,10 +33,6 @@ pub fn stated(grounder: &mut Grounder, name: &str, arity: usize) -> Result<Vec<(
     let answers = grounder.solve(goal).at(first)?;
     let place = |args: &[Term]| database.statement_span(id, args).unwrap_or(first);
     Ok(answers.iter().map(|(args, _)| (args.to_vec(), place(args))).collect())
-}
-
-pub fn asked(planner: &mut Planner) -> Result<Vec<Goal>> {
-    Ok(stated(&mut planner.grounder, "query", 1)?.into_iter().map(|(args, span)| (args[0], span)).collect())
 }
 
 /// What `evidence(Atom)` or `evidence(Atom, Value)` says. An atom with variables stands for each of its answers.
@@ -107,56 +99,4 @@ pub fn impossible(planner: &mut Planner, observations: &[Observation]) -> Result
     let message = format!("the evidence is impossible: in no world {}", named.join(" and "));
     Ok(fault(message, "correct an observation, or add a rule or a small probability that explains it")
         .at(observations[clash[0]].span))
-}
-
-/// A goal's answers, where one with variables left in it must be certain.
-pub fn solve(grounder: &mut Grounder, (goal, span): Goal) -> Result<Answers> {
-    let answers = grounder.solve(goal).at(span)?;
-    if let Some((bindings, _)) =
-        answers.iter().find(|(bindings, truth)| *truth != Truth::TRUE && !bindings.iter().all(|term| term.is_ground()))
-    {
-        let answer = grounder.store.substitute(goal, bindings);
-        let message = format!(
-            "the uncertain answer {} is not ground, so it has no one probability",
-            show(&grounder.store, answer)
-        );
-        return Err(fault(message, "bind its variables in the query, or in the clause that gives it").at(span));
-    }
-    Ok(answers)
-}
-
-pub fn answer(planner: &mut Planner, goals: &[Goal], report: &mut Report) -> Result<()> {
-    let observations = observations(&mut planner.grounder)?;
-    let answers = goals.iter().map(|&goal| solve(&mut planner.grounder, goal)).collect::<Result<Vec<_>>>()?;
-    let uncertain: Vec<Truth> =
-        answers.iter().flat_map(|answers| &answers.truths).copied().filter(|&truth| truth != Truth::TRUE).collect();
-    let plan = planner.plan(&truths(&observations), &uncertain)?;
-    let posterior = planner.runtime.posterior(&plan)?;
-    if posterior.evidence.is_zero() {
-        return Err(impossible(planner, &observations)?);
-    }
-    let (writer, mut values) =
-        (Writer::quoted(&planner.grounder.store, planner.runtime.operators), posterior.queries.into_iter());
-    report.queries.reserve(answers.iter().map(Answers::len).sum());
-    for (&(goal, _), answers) in goals.iter().zip(&answers) {
-        let before = report.queries.len();
-        for (bindings, truth) in answers.iter() {
-            let (value, log_value) = match if truth == Truth::TRUE { None } else { values.next() } {
-                Some(value) if value.is_zero() => continue,
-                Some(value) => (value.to_f64().min(1.), value.ln().min(0.)),
-                None => (1., 0.),
-            };
-            report.queries.push(Answer { atom: writer.instance(goal, bindings), value, log_value });
-        }
-        if report.queries.len() == before {
-            report.queries.push(Answer { atom: writer.text(goal), value: 0., log_value: f64::NEG_INFINITY });
-        }
-    }
-    if goals.len() > 1 {
-        let mut seen = HashSet::new();
-        report.queries.retain(|answer| seen.insert(answer.atom.clone()));
-    }
-    report.log_evidence = posterior.evidence.ln().min(0.);
-    report.output = std::mem::take(&mut planner.grounder.output);
-    Ok(())
 }

@@ -1,0 +1,108 @@
+//! The value of each answer to some goals, given the evidence.
+
+use super::Goal;
+use super::evidence::{impossible, observations, truths};
+use crate::diagnostic::{At, Result, fault};
+use crate::ground::{Answers, Truth};
+use crate::infer::{Needed, Planner};
+use crate::syntax::{Writer, show};
+use hashbrown::HashSet;
+
+/// One answer to a query.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Answer {
+    /// As Prolog's `writeq` writes it.
+    pub atom: String,
+    /// Its probability given the evidence, or its value under another semantics.
+    pub value: f64,
+    /// The natural logarithm of the value. It stays right where the value underflows.
+    pub log_value: f64,
+    /// The standard error of a value that was estimated by sampling.
+    pub standard_error: Option<f64>,
+}
+
+impl Answer {
+    pub(crate) fn certain(atom: String, holds: bool) -> Answer {
+        Answer { atom, value: f64::from(holds), log_value: f64::from(holds).ln(), standard_error: None }
+    }
+}
+
+pub struct Marginals {
+    pub answers: Vec<Answer>,
+    pub log_evidence: f64,
+    /// The goals that have more answers, all less likely than those given.
+    pub cut_short: Vec<Goal>,
+}
+
+/// A goal's answers, of which one with variables left in it must be certain.
+pub fn solve(planner: &mut Planner, (goal, span): Goal) -> Result<Answers> {
+    let (answers, store) = (planner.solve(goal, Needed::All).at(span)?, &mut planner.grounder.store);
+    if let Some((bindings, _)) =
+        answers.iter().find(|(bindings, truth)| *truth != Truth::TRUE && !bindings.iter().all(|term| term.is_ground()))
+    {
+        let answer = store.substitute(goal, bindings);
+        let message =
+            format!("the uncertain answer {} is not ground, so it has no one probability", show(store, answer));
+        return Err(fault(message, "bind its variables in the query, or in the clause that gives it").at(span));
+    }
+    Ok(answers)
+}
+
+/// The text and the truth of each distinct answer. A ground goal without one is listed as false.
+pub fn atoms(planner: &mut Planner, goals: &[Goal]) -> Result<(Vec<String>, Vec<Truth>)> {
+    let (mut atoms, mut seen) = (Vec::new(), HashSet::new());
+    for &goal in goals {
+        let (answers, writer) =
+            (solve(planner, goal)?, Writer::quoted(&planner.grounder.store, planner.runtime.operators));
+        atoms.extend(answers.iter().map(|(bindings, truth)| (writer.instance(goal.0, bindings), truth)));
+        atoms.extend((answers.len() == 0 && goal.0.is_ground()).then(|| (writer.text(goal.0), Truth::FALSE)));
+    }
+    Ok(atoms.into_iter().filter(|(atom, _)| seen.insert(atom.clone())).unzip())
+}
+
+pub fn marginals(planner: &mut Planner, goals: &[Goal]) -> Result<Marginals> {
+    let observations = observations(&mut planner.grounder)?;
+    let found = goals.iter().map(|&goal| solve(planner, goal)).collect::<Result<Vec<_>>>()?;
+    let uncertain: Vec<Truth> =
+        found.iter().flat_map(|answers| &answers.truths).copied().filter(|&truth| truth != Truth::TRUE).collect();
+    let plan = planner.plan(&truths(&observations), &uncertain)?;
+    let posterior = planner.runtime.posterior(&plan)?;
+    if posterior.evidence.is_zero() {
+        return Err(impossible(planner, &observations)?);
+    }
+    let writer = Writer::quoted(&planner.grounder.store, planner.runtime.operators);
+    let mut values =
+        posterior.queries.iter().enumerate().map(|(at, &value)| (value, posterior.errors.get(at).copied()));
+    let mut answers = Vec::with_capacity(found.iter().map(Answers::len).sum());
+    for (&(goal, _), own) in goals.iter().zip(&found) {
+        let before = answers.len();
+        for (bindings, truth) in own.iter() {
+            let atom = writer.instance(goal, bindings);
+            match if truth == Truth::TRUE { None } else { values.next() } {
+                Some((value, None)) if value.is_zero() => {}
+                Some((value, standard_error)) => answers.push(Answer {
+                    atom,
+                    value: value.to_f64().min(1.),
+                    log_value: value.ln().min(0.),
+                    standard_error,
+                }),
+                None => answers.push(Answer { atom, value: 1., log_value: 0., standard_error: None }),
+            }
+        }
+        answers.extend((answers.len() == before).then(|| Answer::certain(writer.text(goal), false)));
+    }
+    if goals.len() > 1 {
+        let mut seen = HashSet::new();
+        let mut is_first = answers.iter().map(|answer| seen.insert(&answer.atom[..])).collect::<Vec<_>>().into_iter();
+        drop(seen);
+        answers.retain(|_| is_first.next() == Some(true));
+    }
+    let cut_short = goals
+        .iter()
+        .zip(&found)
+        .filter(|(_, answers)| answers.dropped.is_some() && answers.width() > 0)
+        .map(|(&goal, _)| goal)
+        .collect();
+    Ok(Marginals { answers, log_evidence: posterior.evidence.ln().min(0.), cut_short })
+}
