@@ -118,7 +118,7 @@ impl Rows<'_> {
         };
         if is_wrong {
             let message = format!(
-                "{}, line {}: this row has {} cells, but the table has {width} columns",
+                "{}, line {}: this row ends at column {}, but the table at column {width}",
                 self.table.file,
                 self.line,
                 row.len()

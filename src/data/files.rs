@@ -144,6 +144,10 @@ pub fn find(block: &DataBlock, datasets: Option<&Path>, store: &mut Store) -> Re
     let mut all: Vec<Spellings> = vec![vec![None; block.arguments.len()]];
     for (at, argument) in block.arguments.iter().enumerate() {
         if let Some(Selector::OneOf(values)) = &argument.selector {
+            let variable = format!("{{{}}}", argument.name);
+            if !block.from.iter().any(|from| matches!(from, Location::File { path, .. } | Location::Dataset { path, .. } if path.contains(&variable))) {
+                return Err(fault(format!("no path has the variable {variable}"), "`one_of` gives the values of a path's variable").at(argument.span));
+            }
             let with = |spellings: &Spellings, spelling: &String| {
                 [&spellings[..at], &[Some(spelling.clone())], &spellings[at + 1..]].concat()
             };

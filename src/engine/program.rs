@@ -225,7 +225,7 @@ impl Program {
                         observe(Event::Step(step))
                     })?;
                     if training.skipped > 0 {
-                        let message = format!("{} examples have no proof, and were skipped", training.skipped);
+                        let message = format!("examples without a proof were skipped ({} in all)", training.skipped);
                         self.warn(report, &message, "remove `unprovable = skip` to see the first", Some(block.span));
                     }
                     observe(Event::Trained(&training));
@@ -238,7 +238,8 @@ impl Program {
                         block,
                     )?;
                     if evaluation.unprovable > 0 {
-                        let message = format!("{} examples have no proof, and count as wrong", evaluation.unprovable);
+                        let message =
+                            format!("examples without a proof count as wrong ({} in all)", evaluation.unprovable);
                         self.warn(
                             report,
                             &message,

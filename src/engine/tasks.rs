@@ -39,7 +39,14 @@ impl Program {
             Task::LikeliestWorld => assign(tasks::likeliest_world(planner, goals)?, report),
             Task::LikeliestQueries => assign(tasks::likeliest_queries(planner, goals)?, report),
             Task::Decide => {
-                let tasks::Strategy { decisions, score } = tasks::decide(planner)?;
+                let tasks::Strategy { decisions, mut score } = tasks::decide(planner)?;
+                if decisions.is_empty() {
+                    let message = format!(
+                        "no utility depends on a decision, so as in ProbLog the score is 0; the expected utility is {}",
+                        std::mem::take(&mut score) as f32
+                    );
+                    self.warn(report, &message, "write a decision as `?::atom.`", None);
+                }
                 report.outcome = Some(Outcome::Strategy { decisions, score });
             }
             Task::Sample(count) => {
@@ -54,6 +61,10 @@ impl Program {
     fn learn(&self, planner: &mut Planner, path: &Path, sources: &mut Sources, report: &mut Report) -> Result<()> {
         let interpretations = interpretations(planner, path, sources)?;
         let mut fit = tasks::learn(planner, &interpretations)?;
+        for mut why in fit.left_out.drain(..) {
+            why.message = format!("this example is left out, since {}", why.message);
+            report.warnings.push(super::Problem::new(why, sources));
+        }
         if !fit.has_converged {
             self.warn(
                 report,

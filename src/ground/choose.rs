@@ -3,7 +3,7 @@
 use super::{Grounder, Note, Weight, Weights};
 use crate::diagnostic::{At, Result, fault};
 use crate::program::{ChoiceKind, ChoiceRule, distribution};
-use crate::syntax::{Writer, show};
+use crate::syntax::{Writer, show_heads};
 use crate::term::{Handle, Symbol, Term};
 
 impl Grounder<'_> {
@@ -52,12 +52,16 @@ impl Grounder<'_> {
         let mut needed = self.store.slots(rule.heads);
         needed.extend(self.store.slots(rule.weights).into_iter().filter(|_| is_neural));
         if let Some(&unbound) = needed.iter().find(|&&slot| !values[slot].is_ground()) {
-            let heads = self.store.substitute(rule.heads, values);
+            let mut values = values.to_vec();
+            if let ChoiceKind::NeuralChoice { output } = rule.kind {
+                values[output] = Term::slot(output);
+            }
+            let heads = self.store.substitute(rule.heads, &values);
             return Err(fault(
                 format!(
                     "a choice is made while `{}` is unbound, in {}",
                     rule.variables[unbound],
-                    show(&self.store, heads)
+                    show_heads(&self.store, heads)
                 ),
                 "each instance of a weighted clause is its own choice, so the call or the body must bind this variable",
             ));
@@ -123,7 +127,7 @@ impl Grounder<'_> {
         let store = &mut self.store;
         let probabilities = distribution(known(&weights), || {
             let heads = store.substitute(rule.heads, values);
-            show(store, heads)
+            show_heads(store, heads)
         })?;
         let is_computed = weights.iter().any(|weight| matches!(weight, Weight::Computed(_)));
         let is_learnt = weights.iter().any(|weight| matches!(weight, Weight::Learnt { .. }));
@@ -150,7 +154,7 @@ impl Grounder<'_> {
         let writer = Writer::quoted(&self.store, self.world.operators);
         let mut key = writer.text(heads[head]);
         if heads.len() > 1 {
-            key += &format!(" (head {} of {}; ...)", head + 1, writer.text(heads[0]));
+            key += &format!(" (head {} of {})", head + 1, writer.text(rule.heads));
         }
         if rule.body != Term::TRUE {
             key += &format!(" :- {}", writer.text(rule.body));

@@ -282,7 +282,7 @@ impl<'p> Grounder<'p> {
             Instruction::MarkEntry(slot) => self.bookmark(base + slot as usize, self.entry_height),
             Instruction::Mark(slot) => self.bookmark(base + slot as usize, self.choices.len()),
             Instruction::Cut(slot) => {
-                let height = self.certain_since(base + slot as usize, "a cut")?;
+                let height = self.certain_since(base + slot as usize, "a cut (`!` or `once`)")?;
                 self.cut_to(height);
             }
             Instruction::If { slot, otherwise } => {
@@ -291,7 +291,7 @@ impl<'p> Grounder<'p> {
                 self.raise_barrier(Barrier::Condition);
             }
             Instruction::Then { slot, is_soft } => {
-                let height = self.certain_since(base + slot as usize, "`->`")?;
+                let height = self.certain_since(base + slot as usize, if is_soft { "`*->`" } else { "`->`" })?;
                 self.context = self.choices[height].context;
                 if is_soft { self.choices[height].alternative = Alternative::Dropped } else { self.cut_to(height) }
             }

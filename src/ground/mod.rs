@@ -5,6 +5,7 @@ mod call;
 mod choose;
 mod collect;
 mod graph;
+mod lookup;
 mod machine;
 mod prune;
 mod table;

@@ -33,6 +33,10 @@ impl Answers {
         &self.bindings[answer * self.width..][..self.width]
     }
 
+    pub fn bindings_mut(&mut self) -> &mut [Term] {
+        &mut self.bindings
+    }
+
     pub fn retain(&mut self, is_kept: &[bool]) {
         let mut bindings = is_kept.iter().flat_map(|&is_kept| std::iter::repeat_n(is_kept, self.width));
         self.bindings.retain(|_| bindings.next() == Some(true));
@@ -56,6 +60,8 @@ pub struct Table {
     pub is_cyclic: bool,
     /// Whether equal answers are merged.
     is_distinct: bool,
+    /// For a finished table of integers, the answer for each. The outer `None` is until that is asked.
+    pub by_integer: Option<Option<Box<HashMap<i64, usize>>>>,
     seen: HashTable<u32>,
     consumers: Vec<u32>,
 }
@@ -131,6 +137,7 @@ impl Tables {
             has_repeats: false,
             is_cyclic: false,
             is_distinct,
+            by_integer: None,
             seen: HashTable::new(),
             consumers: Vec::new(),
         });

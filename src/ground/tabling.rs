@@ -103,7 +103,10 @@ impl Grounder<'_> {
             }
             self.tables[self.context.owner].has_repeats = true;
         }
-        Ok(self.next_answer(table, 0))
+        Ok(match self.look_up(table) {
+            Some(only) => only.is_some_and(|answer| self.take_answer(table, answer)),
+            None => self.next_answer(table, 0),
+        })
     }
 
     #[inline]

@@ -62,6 +62,10 @@ impl Grounder<'_> {
             let on_numbers = self.store.compound(name, &args);
             return self.reduce_expression(on_numbers);
         }
+        if let ("float", &[tensor]) = (name.text(), &args[..]) {
+            let number = self.force(tensor, 0)?;
+            return Ok(self.store.number(&number));
+        }
         Function::named(name.text(), args.len())?;
         self.lazy(name, &args)
     }

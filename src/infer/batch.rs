@@ -46,9 +46,11 @@ impl<'a> Batch<'a> {
                 if range.len() != reading.width {
                     let message =
                         format!("this weight needs {} numbers, but its tensor has {}", reading.width, range.len());
-                    return Err(
-                        fault(message, format!("end the network with `linear({})`", reading.width)).at(reading.span)
-                    );
+                    return Err(fault(
+                        message,
+                        format!("a network that gives it must end in `linear({})`", reading.width),
+                    )
+                    .at(reading.span));
                 }
                 if !all[range.clone()].iter().all(|number| number.is_finite()) {
                     let hint =

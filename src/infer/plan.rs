@@ -107,11 +107,6 @@ impl Plan {
         self.slopes(&probabilities).0.is_zero()
     }
 
-    /// Whether any of its weights can learn.
-    pub fn reads_tensors(&self) -> bool {
-        !self.readings.is_empty()
-    }
-
     pub(super) fn size(&self) -> usize {
         self.circuits().map(|(circuit, ..)| circuit.size()).sum()
     }

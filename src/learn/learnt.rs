@@ -1,7 +1,7 @@
 //! Clauses with learnable probabilities, as text.
 
-use crate::diagnostic::Result;
-use crate::ground::Oracle;
+use crate::diagnostic::{Result, fault};
+use crate::ground::{Oracle, Weight, Weights};
 use crate::infer::Planner;
 use crate::program::{ChoiceRule, Database};
 use crate::syntax::{Operators, Writer};
@@ -63,4 +63,29 @@ pub fn learnt_clauses(planner: &Planner) -> Result<Vec<String>> {
         )
     };
     Ok(variables.iter().zip(runtime.distributions(store, graph, &variables)?).map(text).collect())
+}
+
+/// Refuses a learnable probability that the planner has met and that no gradient could move.
+pub fn check_starts(planner: &Planner) -> Result<()> {
+    let is_stuck = |weights: &[Weight<Term>]| {
+        let starts: Vec<f64> = weights
+            .iter()
+            .filter_map(|weight| if let Weight::Learnt { start, .. } = weight { Some(*start) } else { None })
+            .collect();
+        starts.len() < 2 || starts.contains(&0.)
+    };
+    match planner
+        .grounder
+        .learnable
+        .variables
+        .iter()
+        .find(|each| matches!(&each.weights, Weights::Mixed(weights) if is_stuck(weights)))
+    {
+        Some(stuck) => Err(fault(
+            "this probability starts at an end of its range, where training cannot move it",
+            "start it inside, as in `t(0.01)` or `t(0.99)`",
+        )
+        .at(planner.runtime.database.choices[stuck.rule as usize].span)),
+        None => Ok(()),
+    }
 }

@@ -104,17 +104,14 @@ impl Networks {
         let mut reader = LayerReader { networks: self, grounder, nesting, description: Vec::new() };
         let layers =
             items.into_iter().map(|(item, span)| reader.layers(item).at(span)).collect::<Result<Vec<_>>>()?.concat();
-        let (network, description) = (
-            Arc::new(Network::new(text.clone(), span, layers, self.parameters.clone()).at(span)?),
-            reader.description.join(" "),
-        );
-        let mut built = self.built();
-        let saved = built.descriptions.entry(text.clone()).or_insert(description.clone());
-        if *saved != description {
+        let description = reader.description.join(" ");
+        let saved = self.built().descriptions.entry(text.clone()).or_insert(description.clone()).clone();
+        if saved != description {
             let message = format!("the loaded model's {text} is `{saved}`, but the program's is `{description}`");
             return Err(fault(message, "load the model with the program and the params that trained it").at(span));
         }
-        Ok(built.networks.entry(text).or_insert((network.clone(), SourceRef(Arc::new(Scores(network))))).0.clone())
+        let network = Arc::new(Network::new(text.clone(), span, layers, self.parameters.clone()).at(span)?);
+        Ok(self.built().networks.entry(text).or_insert((network.clone(), SourceRef(Arc::new(Scores(network))))).0.clone())
     }
 }
 

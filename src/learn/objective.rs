@@ -151,13 +151,6 @@ impl Objective {
         self.items.len()
     }
 
-    pub fn can_learn(&self) -> bool {
-        self.items
-            .iter()
-            .flat_map(|item| &item.1)
-            .any(|part| part.instance.is_volatile() || part.instance.plan().reads_tensors())
-    }
-
     /// The mean loss of some examples, as a number and as a node on the tape.
     pub fn loss(&mut self, planner: &mut Planner, chosen: &[usize], mode: Mode) -> Result<(f64, Tensor)> {
         planner.weights_changed();

@@ -2,7 +2,7 @@
 
 use super::Networks;
 use super::examples::examples;
-use super::learnt::learnt_clauses;
+use super::learnt::{check_starts, learnt_clauses};
 use super::objective::Objective;
 use crate::diagnostic::{At, Result, fault, suggest};
 use crate::infer::{Planner, Runtime};
@@ -91,7 +91,9 @@ fn objective(planner: &mut Planner, blocks: &[ExampleBlock], sets: &Sets) -> Res
             "train under `exact`, `top_k(K)`, `viterbi` or `top_values(K)`",
         ));
     }
-    let objective = Objective::new(planner, examples, sets.skips_unprovable)?;
+    let objective = Objective::new(planner, examples, sets.skips_unprovable);
+    check_starts(planner)?;
+    let objective = objective?;
     if objective.len() == 0 {
         return Err(fault("no example has a proof", "check the labels and the rules").at(sets
             .goals
@@ -122,10 +124,6 @@ pub fn train(
     let groups = named_groups(train, &planner.grounder.store, &networks.groups())?;
     let mut main = objective(&mut planner, blocks, &train.on).at(train.span)?;
     let mut validation = train.validate.as_ref().map(|sets| objective(&mut planner, blocks, sets)).transpose()?;
-    if !main.can_learn() {
-        let hint = "they must reach a neural predicate or a learnable probability, such as `t(0.5) :: fact.`";
-        return Err(fault("these examples depend on nothing that can learn", hint).at(train.span));
-    }
     let mut report = Training { examples: main.len(), semantics: planner.semantics, ..Training::default() };
     let (mut order, mut optimizers, mut best): (Vec<usize>, _, _) =
         ((0..main.len()).collect(), Optimizers::default(), None);
@@ -151,6 +149,11 @@ pub fn train(
             optimizers.step(&networks.parameters, method_for);
             (done, total) = (done + chosen.len(), total + loss * chosen.len() as f64);
             observe(Progress { epoch, epochs: train.epochs, done, examples: order.len(), loss: total / done as f64 });
+        }
+        if !optimizers.have_moved() {
+            let hint =
+                "they must reach a network or a probability such as `t(0.5)`, which the optimiser's list must name";
+            return Err(fault("these examples depend on nothing that can learn", hint).at(train.span));
         }
         report.losses.push(total / done as f64);
         let Some(validation) = &mut validation else {

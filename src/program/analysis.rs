@@ -33,7 +33,9 @@ pub fn analyse(predicates: &mut [Predicate], code: &Code, store: &Store) {
     for (id, predicate) in predicates.iter_mut().enumerate() {
         predicate.is_uncertain = traits[id].chooses;
         let is_library = predicate.module.is_library;
-        let is_bounded = cycle_size[id] == 1 && recursion_is_structural(predicate, id as u32, code, store);
+        let is_bounded = cycle_size[id] == 1
+            && (recursion_is_structural(predicate, id as u32, code, store)
+                || counts_forever(predicate, id as u32, code, store));
         // A goal that is built as the program runs can close a cycle that the call graph does not show.
         let may_loop = !is_library && !is_bounded && (cycle_size[id] > 0 || direct[id].calls_terms);
         if predicate.tabling == Tabling::Requested {
@@ -129,6 +131,18 @@ fn recursion_is_structural(predicate: &Predicate, id: u32, code: &Code, store: &
     };
     (0..predicate.arity).any(|position| {
         counts(position) <= 1 && recursive_clauses().all(|(clause, entry)| shrinks_at(position, clause, entry))
+    })
+}
+
+/// Whether a clause is like `nat(N) :- nat(M), N is M + 1`. Its table would never be complete, where a cut can end it.
+fn counts_forever(predicate: &Predicate, id: u32, code: &Code, store: &Store) -> bool {
+    predicate.bodies().any(|(clause, entry)| match code.instructions[entry as usize..] {
+        [Instruction::Call { predicate: called, goal, .. }, Instruction::Is(next, step), Instruction::Return, ..] => {
+            called.0 == id
+                && predicate.head(clause).contains(&next)
+                && store.args(goal).iter().any(|&last| is_step_from(store, step, last))
+        }
+        _ => false,
     })
 }
 

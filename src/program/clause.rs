@@ -4,7 +4,7 @@ use super::link::Linker;
 use super::predicate::Rule;
 use super::{BodyCompiler, ChoiceKind, ChoiceRule, Instruction, distribution};
 use crate::diagnostic::{At, Result, Span, fault};
-use crate::syntax::{Kind, Node, Parsed, PlainFact, show};
+use crate::syntax::{Kind, Node, Parsed, PlainFact, show_heads};
 use crate::term::{Store, Symbol, Term, arithmetic};
 use hashbrown::HashMap;
 
@@ -136,6 +136,13 @@ impl Linker {
         for (&weight, (node, _)) in weights.iter().zip(heads) {
             let start = if let Some(("t", &[start, ..])) = store.parts(weight) { start } else { weight };
             is_learnable |= start != weight;
+            if let Some(("uniform" | "normal" | "beta" | "poisson", [_, ..])) = store.parts(weight) {
+                return Err(fault(
+                    "there are no continuous distributions",
+                    "use a disjunction over ranges of the value",
+                )
+                .at(node.span));
+            }
             if start.is_ground() {
                 known.extend(
                     arithmetic::evaluate(&Default::default(), store, start, 0).at(node.span)?.map(|p| p.to_f64()),
@@ -146,7 +153,7 @@ impl Linker {
             let count = self.learnable_clauses.entry((rule.heads, rule.body)).or_insert(0);
             rule.repeat = std::mem::replace(count, *count + 1);
         }
-        distribution(known, || show(store, rule.heads)).map(drop).at(rule.span)
+        distribution(known, || show_heads(store, rule.heads)).map(drop).at(rule.span)
     }
 
     fn add_choice(
@@ -182,7 +189,8 @@ impl Linker {
             return Err(fault("`nn` needs a network and its inputs", forms).at(nn.span));
         };
         if !matches!(inputs.kind, Kind::List | Kind::Variable(_)) {
-            return Err(fault("a network's inputs are a list", "write them as `[X]` or `[X, Y]`").at(inputs.span));
+            return Err(fault("a network's inputs are a list of one or more", "write them as `[X]` or `[X, Y]`")
+                .at(inputs.span));
         }
         self.networks_used.push(network.clone());
         let mut weights = vec![network.lower(&mut self.store), inputs.lower(&mut self.store)];

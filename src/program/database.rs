@@ -98,6 +98,7 @@ impl Database {
             "assert" | "asserta" | "assertz" | "retract" | "retractall" => {
                 "a program cannot change while it runs; pass the state as an argument".to_string()
             }
+            "catch" => "an error ends the run; test for its cause before the goal".to_string(),
             _ if arities.is_empty() => {
                 format!("define it, or write `:- dynamic {name}/{arity}.` if it may have no clauses")
             }

@@ -89,7 +89,7 @@ impl Linker {
                     "=" => "a value is declared as `param name = Value.`",
                     _ => "give the predicate another name",
                 };
-                return Err(fault(format!("({name})/{arity} is built in, and cannot be defined"), hint).at(span));
+                return Err(fault(format!("a clause cannot define ({name})/{arity}"), hint).at(span));
             }
             predicate.define(span);
         }
@@ -155,10 +155,11 @@ impl Linker {
         for (address, instruction) in self.code.instructions.iter_mut().enumerate() {
             let Instruction::Call { predicate: id, .. } = instruction else { continue };
             let called = &predicates[id.0 as usize];
-            if called.definition == Definition::Missing {
-                let name = (called.name, called.arity);
-                let from_library = standard.get(&name).filter(|_| self.code.spans[address].is_none()).copied();
-                *id = from_library.unwrap_or_else(|| *visible.entry(name).or_insert(*id));
+            let (name, is_missing) = ((called.name, called.arity), called.definition == Definition::Missing);
+            match standard.get(&name) {
+                Some(&own) if self.code.spans[address].is_none() && (is_missing || !called.module.is_library) => *id = own,
+                _ if is_missing => *id = *visible.entry(name).or_insert(*id),
+                _ => {}
             }
         }
         mark_last_calls(&mut self.code, &predicates);

@@ -64,10 +64,13 @@ pub fn number(node: &Node, store: &mut Store) -> Result<f64> {
 pub fn count(least: usize) -> impl Fn(&Node, &mut Store) -> Result<usize> {
     move |node, store| {
         let term = node.lower(store);
-        match arithmetic::constant(store, term).at(node.span)? {
-            Number::Int(value) if value >= least as i64 => Ok(value as usize),
-            other => Err(fault(format!("{other} is not allowed here"), format!("give a whole number from {least}"))
-                .at(node.span)),
+        match arithmetic::constant(store, term) {
+            Ok(Number::Int(value)) if value >= least as i64 => Ok(value as usize),
+            _ => Err(fault(
+                format!("`{}` is not allowed here", crate::syntax::show(store, term)),
+                format!("give a whole number from {least}"),
+            )
+            .at(node.span)),
         }
     }
 }

@@ -27,14 +27,20 @@ pub fn render_problem(problem: &Problem, severity: Severity, is_coloured: bool) 
     let (message, hint) = (printable(&problem.message), printable(&problem.hint));
     let plain = format!("{kind}: {message}\n  Help: {hint}\n");
     let Some(place) = &problem.place else { return plain };
-    let (span, mut drawn) = ((place.file.as_str(), place.marked.clone()), Vec::new());
-    let source = Source::from(printable(&place.excerpt)).with_display_line_offset(place.line - 1);
+    // Empty lines above the excerpt give it its own number.
+    let above = place.line - 1;
+    let (span, mut drawn) = ((place.file.as_str(), above + place.marked.start..above + place.marked.end), Vec::new());
+    let source = Source::from("\n".repeat(above) + &printable(&place.excerpt));
     let report = Report::build(kind, span.clone())
         .with_config(Config::default().with_color(is_coloured).with_index_type(IndexType::Byte))
         .with_message(message)
         .with_label(Label::new(span).with_color(colour).with_message(hint));
-    report
-        .finish()
-        .write((place.file.as_str(), source), &mut drawn)
-        .map_or(plain, |()| String::from_utf8_lossy(&drawn).into_owned())
+    report.finish().write((place.file.as_str(), source), &mut drawn).map_or(plain, |()| {
+        let at = |column: usize| format!("{}:{}:{column} ", place.file, place.line);
+        String::from_utf8_lossy(&drawn).replacen(
+            &at(place.excerpt[..place.marked.start].chars().count() + 1),
+            &at(place.column),
+            1,
+        )
+    })
 }

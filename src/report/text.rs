@@ -35,6 +35,10 @@ pub fn write_results(report: &Report, out: &mut impl Write) -> io::Result<()> {
     }
 }
 
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 fn approximation(semantics: Semantics) -> String {
     if semantics == Semantics::Exact { String::new() } else { format!(", approximate: {semantics}") }
 }
@@ -58,10 +62,8 @@ pub(super) fn write_answers(answers: &[Answer], out: &mut impl Write) -> io::Res
 pub fn describe_training(training: &Training) -> String {
     let Training { examples, seconds, kept_epoch, .. } = *training;
     let epochs = training.losses.len();
-    let mut text = format!(
-        "trained on {examples} examples for {epochs} epoch{} in {seconds:.2} s",
-        if epochs == 1 { "" } else { "s" }
-    );
+    let mut text =
+        format!("trained on {} for {} in {seconds:.2} s", counted(examples, "example"), counted(epochs, "epoch"));
     text.extend(training.losses.last().map(|loss| format!(", loss {loss:.4}")));
     let best = training.validation_losses.get(kept_epoch.wrapping_sub(1));
     text.extend(best.map(|loss| format!("; kept epoch {kept_epoch}, validation loss {loss:.4}")));
@@ -74,10 +76,10 @@ pub fn describe_training(training: &Training) -> String {
 pub fn describe_evaluation(evaluation: &Evaluation) -> String {
     let metrics: Vec<String> = evaluation.metrics.iter().map(|(name, value)| format!("{name} {value:.4}")).collect();
     let mut text = format!(
-        "{}: {} ({} cases{})",
+        "{}: {} ({}{})",
         evaluation.name,
         metrics.join(", "),
-        evaluation.cases,
+        counted(evaluation.cases, "case"),
         approximation(evaluation.semantics)
     );
     text.extend(evaluation.groups.iter().map(|group| format!("\n  {}", describe_evaluation(group))));

@@ -12,4 +12,4 @@ pub use operators::Operators;
 pub use parse::parse;
 pub use statements::{Block, Item, PlainFact, Statement, Statements};
 pub use tree::{Kind, Node, Parsed};
-pub use write::{Style, Writer, show};
+pub use write::{Style, Writer, show, show_heads};

@@ -124,6 +124,13 @@ impl Resolver<'_> {
         }
         if let (Kind::Name(Symbol::MINUS), Kind::Constant(constant)) = (node.kind, next.node().kind)
             && next.node().span.start == node.span.end
+            && !self
+                .pending
+                .iter()
+                .rev()
+                .nth(1)
+                .and_then(Piece::name)
+                .is_some_and(|after| matches!(after.text(), "**" | "^"))
             && let Some(number) = self.store.as_number(constant)
         {
             let span = node.span.to(next.node().span);

@@ -18,11 +18,19 @@ pub struct Writer<'a> {
     pub style: Style,
     /// The names of the first slots. The others are written by number.
     pub names: &'a [Symbol],
+    /// Compounds are left out once the text has this many bytes.
+    pub room: usize,
+}
+
+/// The heads of a clause for a message, from their list.
+pub fn show_heads(store: &Store, heads: Term) -> String {
+    let text = show(store, heads);
+    format!("`{}`", text.strip_prefix('[').map_or(&*text, |inner| inner.strip_suffix(']').unwrap_or(inner)))
 }
 
 /// A term for a message: quoted, and cut short if it is long.
 pub fn show(store: &Store, term: Term) -> String {
-    let mut text = Writer::quoted(store, Operators::standard()).text(term);
+    let mut text = Writer { room: 1000, ..Writer::quoted(store, Operators::standard()) }.text(term);
     if let Some((end, _)) = text.char_indices().nth(160) {
         text.replace_range(end.., "...");
     }
@@ -71,7 +79,7 @@ fn quote(out: &mut String, text: &str, mark: char) {
 
 impl<'a> Writer<'a> {
     pub fn quoted(store: &'a Store, operators: &'a Operators) -> Self {
-        Writer { store, operators, style: Style::Quoted, names: &[] }
+        Writer { store, operators, style: Style::Quoted, names: &[], room: 1 << 28 }
     }
 
     pub fn text(&self, term: Term) -> String {
@@ -96,6 +104,8 @@ impl<'a> Writer<'a> {
                 Some(&value) if value != term => self.term(out, value, &[], limit),
                 _ => token(out, &self.names.get(slot).map_or_else(|| format!("_{slot}"), Symbol::to_string)),
             },
+            // `-2**2` reads as `-(2**2)`.
+            View::Number(number) if limit < 200 && number.to_f64() < 0. => _ = write!(out, "({number})"),
             View::Number(Number::Int(value)) => token(out, itoa::Buffer::new().format(value)),
             View::Number(number) => token(out, &number.to_string()),
             View::Atom(name) if limit < 999 && self.operators.is_operator(name) => {
@@ -118,6 +128,7 @@ impl<'a> Writer<'a> {
                 self.atom(out, name.unwrap_or(Symbol::NIL));
                 out.push(')');
             }
+            View::Compound(..) if out.len() > self.room => out.push_str("..."),
             View::Compound(name, args) => deeper(|| self.compound(out, name, args, bindings, limit)),
         }
     }
@@ -165,7 +176,7 @@ impl<'a> Writer<'a> {
             out.extend(is_word.then_some(' '));
             let start = out.len();
             self.term(out, args[args.len() - 1], bindings, operator.right);
-            if is_prefix && out[start..].starts_with('(') {
+            if is_prefix && out[start..].starts_with(|first: char| first == '(' || first.is_ascii_digit()) && !is_word {
                 out.insert(start, ' ');
             }
         }

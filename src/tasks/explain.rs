@@ -2,7 +2,7 @@
 
 use super::evidence::{impossible, observations, truths};
 use super::marginals::solve;
-use super::{Answer, Goal, heads};
+use super::{Answer, Goal, choices};
 use crate::diagnostic::{Result, Span};
 use crate::ground::{Derivation, Grounder, Note, Trace, Truth};
 use crate::infer::{Planner, Proof, best_proofs};
@@ -163,7 +163,7 @@ fn influences(planner: &mut Planner, evidence: &[Truth], answer: Truth, value: f
     let mut ranked: Vec<_> = slopes.into_iter().filter(|(_, (_, slope))| slope.abs() > 1e-12 * value).collect();
     ranked.sort_by(|a, b| (b.1.1.abs() as f32).total_cmp(&(a.1.1.abs() as f32)).then(a.0.cmp(&b.0)));
     let named = ranked.into_iter().filter_map(|((variable, at), (weight, slope))| {
-        Some((heads(&mut planner.grounder, variable).into_iter().nth(at)?, weight, slope))
+        Some((choices(&mut planner.grounder, variable).into_iter().nth(at)?, weight, slope))
     });
     Ok(named.take(INFLUENCES).collect())
 }

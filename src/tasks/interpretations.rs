@@ -1,7 +1,7 @@
 //! Learning probabilities from partial interpretations, by expectation maximisation.
 
 use super::evidence::{impossible, observations, observe, truths};
-use crate::diagnostic::{Result, Span};
+use crate::diagnostic::{Fault, Result, Span, fault};
 use crate::ground::{Weight, Weights};
 use crate::infer::{Plan, Planner};
 use crate::learn::clause_text;
@@ -25,6 +25,8 @@ pub struct Fit {
     /// The place of each learnable clause, and the text of each of its instances.
     pub clauses: Vec<(Span, String)>,
     pub has_converged: bool,
+    /// Why each example that was left out is impossible.
+    pub left_out: Vec<Fault>,
 }
 
 /// The probabilities of one learnable clause.
@@ -148,7 +150,7 @@ fn climb(
 }
 
 pub fn learn(planner: &mut Planner, interpretations: &[Interpretation]) -> Result<Fit> {
-    let (mut examples, mut positions, mut all) = (Vec::<Example>::new(), HashMap::new(), Vec::new());
+    let (mut examples, mut positions, mut left_out) = (Vec::<Example>::new(), HashMap::new(), Vec::new());
     for interpretation in interpretations {
         let mut observed = observations(&mut planner.grounder)?;
         interpretation
@@ -159,10 +161,19 @@ pub fn learn(planner: &mut Planner, interpretations: &[Interpretation]) -> Resul
         let position = *positions.entry(evidence.clone()).or_insert(examples.len());
         if position == examples.len() {
             let plan = planner.plan(&evidence, &[])?;
-            examples.push(Example { weights: planner.runtime.weights(&plan)?, plan, count: 0., learnable: Vec::new() });
-            all.push(observed);
+            let weights = planner.runtime.weights(&plan)?;
+            // As in ProbLog, an impossible example is reported and left out.
+            if plan.slopes(&weights).0.is_zero() {
+                positions.remove(&evidence);
+                left_out.push(impossible(planner, &observed)?);
+                continue;
+            }
+            examples.push(Example { weights, plan, count: 0., learnable: Vec::new() });
         }
         examples[position].count += 1.;
+    }
+    if let Some(fault) = left_out.pop_if(|_| examples.is_empty()) {
+        return Err(fault);
     }
     let (store, clauses, choices) =
         (&planner.grounder.store, &planner.grounder.learnable.variables, &planner.runtime.database.choices);
@@ -184,16 +195,13 @@ pub fn learn(planner: &mut Planner, interpretations: &[Interpretation]) -> Resul
             )
         })
         .collect();
-    for (example, observed) in examples.iter_mut().zip(&all) {
+    for example in &mut examples {
         let mut first = 0;
         for weights in
             example.plan.variables.iter().map(|&variable| &planner.grounder.graph.variables[variable as usize].weights)
         {
             example.learnable.extend(numbers.get(&first_shift(weights)).map(|&clause| (first, clause)));
             first += weights.size();
-        }
-        if example.plan.slopes(&example.weights).0.is_zero() {
-            return Err(impossible(planner, observed)?);
         }
     }
     let (mut best, start) = (None::<(f64, Model, bool)>, Instant::now());
@@ -209,6 +217,10 @@ pub fn learn(planner: &mut Planner, interpretations: &[Interpretation]) -> Resul
         best = best.filter(|best| found.0 <= best.0 + 1e-7 * (1. + best.0.abs())).or(Some(found));
     }
     let (log_likelihood, model, has_converged) = best.unwrap_or_default();
+    if !log_likelihood.is_finite() {
+        let hint = "the learnable heads of a disjunction leave nothing for \"no head\"; add a head for that case";
+        return Err(fault("no probabilities make every example possible", hint));
+    }
     let text = |(clause, probabilities): (&crate::ground::Variable, Vec<f64>)| {
         let (rule, weights) = (
             &choices[clause.rule as usize],
@@ -223,5 +235,6 @@ pub fn learn(planner: &mut Planner, interpretations: &[Interpretation]) -> Resul
         log_likelihood: log_likelihood.min(0.),
         clauses: clauses.iter().zip(model).map(text).collect(),
         has_converged,
+        left_out,
     })
 }

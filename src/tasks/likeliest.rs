@@ -2,7 +2,7 @@
 
 use super::evidence::{Observation, impossible, observations, truths};
 use super::marginals::atoms;
-use super::{Goal, heads};
+use super::{Goal, choices};
 use crate::diagnostic::{Result, fault};
 use crate::ground::{Truth, Weights};
 use crate::infer::{Circuit, Part, Planner, Real, Subject, Wide, Worlds, draw, parts};
@@ -140,7 +140,7 @@ pub fn likeliest_world(planner: &mut Planner, goals: &[Goal]) -> Result<Assignme
     let mut atoms: Vec<(String, bool)> =
         relevant.names.into_iter().zip(holding.into_iter().map(|worlds| worlds & 1 == 1)).collect();
     for (variable, values) in mentioned.into_iter().filter(|_| goals.is_empty()) {
-        let heads = heads(&mut planner.grounder, variable);
+        let heads = choices(&mut planner.grounder, variable);
         atoms.extend(
             values.into_iter().filter_map(|value| Some((heads.get(value)?.clone(), world[&variable] == value))),
         );

@@ -3,10 +3,15 @@
 use super::Goal;
 use super::evidence::{impossible, observations, truths};
 use crate::diagnostic::{At, Result, fault};
-use crate::ground::{Answers, Truth};
+use crate::ground::{Answers, Oracle, Truth};
 use crate::infer::{Needed, Planner};
+use crate::program::Module;
 use crate::syntax::{Writer, show};
-use hashbrown::HashSet;
+use crate::term::{Handle, Number, Term};
+use hashbrown::{HashMap, HashSet};
+
+/// The most atoms, numbers and compounds in the answers to one goal.
+const MOST_PARTS: usize = 1 << 28;
 
 /// One answer to a query.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,9 +40,52 @@ pub struct Marginals {
     pub cut_short: Vec<Goal>,
 }
 
+/// Puts its numbers for each computed tensor, and refuses terms that share so much that their text has no end.
+fn make_printable(planner: &mut Planner, answers: &mut Answers) -> Result<()> {
+    let (store, mut tensors, mut parts) = (&mut planner.grounder.store, Vec::new(), 0);
+    for &binding in answers.iter().flat_map(|(bindings, _)| bindings) {
+        store.walk(binding, |part| {
+            tensors.extend(matches!(part.as_tensor(), Some(Handle::Lazy(_))).then_some(part));
+            parts += 1;
+            parts <= MOST_PARTS
+        });
+    }
+    if parts > MOST_PARTS {
+        return Err(fault(
+            format!("the answers have more than {MOST_PARTS} parts to write"),
+            "ask for a summary of them",
+        ));
+    }
+    if tensors.is_empty() {
+        return Ok(());
+    }
+    let mut written = HashMap::new();
+    for (&tensor, values) in tensors.iter().zip(planner.runtime.values(store, &tensors)?) {
+        let shortest = |value: &f32| {
+            Number::parse(&format!("{value:?}"))
+                .map_or_else(|| Term::named(&value.to_string()), |number| store.number(&number))
+        };
+        let numbers: Vec<Term> = values.iter().map(shortest).collect();
+        let inner = if let [scalar] = numbers[..] { scalar } else { store.list(&numbers) };
+        written.insert(tensor, store.build("tensor", &[inner]));
+    }
+    answers
+        .bindings_mut()
+        .iter_mut()
+        .for_each(|binding| *binding = store.rewrite(*binding, &mut |_, part| written.get(&part).copied()));
+    Ok(())
+}
+
 /// A goal's answers, of which one with variables left in it must be certain.
 pub fn solve(planner: &mut Planner, (goal, span): Goal) -> Result<Answers> {
-    let (answers, store) = (planner.solve(goal, Needed::All).at(span)?, &mut planner.grounder.store);
+    let (mut answers, database) = (planner.solve(goal, Needed::All).at(span)?, planner.runtime.database);
+    make_printable(planner, &mut answers).at(span)?;
+    // A goal such as `\+ p(_)` or `forall(...)` has variables of its own, which no answer binds.
+    let store = &mut planner.grounder.store;
+    let called = store.callable(goal).and_then(|(name, args)| database.find(Module::USER, name, args.len()));
+    if called.is_none_or(|id| database.predicate(id).module.is_library) {
+        return Ok(answers);
+    }
     if let Some((bindings, _)) =
         answers.iter().find(|(bindings, truth)| *truth != Truth::TRUE && !bindings.iter().all(|term| term.is_ground()))
     {

@@ -42,3 +42,12 @@ fn heads(grounder: &mut Grounder, variable: u32) -> Vec<String> {
     };
     options.into_iter().map(with).collect()
 }
+
+/// Like `heads`, each with the clause's body if it has one: choosing a head makes it true only where that holds.
+fn choices(grounder: &mut Grounder, variable: u32) -> Vec<String> {
+    let (heads, variable) = (heads(grounder, variable), &grounder.graph.variables[variable as usize]);
+    let body = grounder.world.database.choices[variable.rule as usize].body;
+    let text =
+        Writer::quoted(&grounder.store, grounder.world.operators).instance(body, grounder.store.args(variable.key));
+    if body == Term::TRUE { heads } else { heads.into_iter().map(|head| format!("({head}:-{text})")).collect() }
+}

@@ -31,6 +31,11 @@ struct State {
 pub struct Optimizers(HashMap<String, State>);
 
 impl Optimizers {
+    /// Whether any step has moved anything.
+    pub fn have_moved(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     /// Moves every parameter that has a gradient, by its group's method, and clears the gradients.
     pub fn step(&mut self, parameters: &Parameters, method_for: impl Fn(&str) -> Option<Method>) {
         for parameter in parameters.all() {

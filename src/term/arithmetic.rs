@@ -6,15 +6,18 @@ use crate::limits::deeper;
 use num_bigint::BigInt;
 use num_integer::Integer;
 use num_traits::{FromPrimitive, Signed, ToPrimitive, Zero};
+use std::cell::Cell;
 
 /// The size of the largest integer that arithmetic will make.
 const MAX_BITS: u64 = 1 << 24;
+
+const MAX_OPERATIONS: u32 = 1 << 21;
 
 /// Functions that the solver works out, since they need the seed or give a tensor.
 const DEFERRED: [(&str, usize); 3] = [("random", 1), ("tensor", 1), ("t", 2)];
 
 type FloatFunction = fn(f64) -> f64;
-const FLOAT_FUNCTIONS: [(&str, FloatFunction); 23] = [
+const FLOAT_FUNCTIONS: [(&str, FloatFunction); 24] = [
     ("float", |x| x),
     ("exp", f64::exp),
     ("log", f64::ln),
@@ -35,6 +38,7 @@ const FLOAT_FUNCTIONS: [(&str, FloatFunction); 23] = [
     ("atanh", f64::atanh),
     ("lgamma", libm::lgamma),
     ("gamma", libm::tgamma),
+    ("relu", |x| x.max(0.)),
     ("erf", libm::erf),
     ("erfc", libm::erfc),
     ("sigmoid", |x| 1. / (1. + (-x).exp())),
@@ -58,13 +62,14 @@ pub fn constant(store: &Store, expression: Term) -> Result<Number> {
 /// The value of a live term, or of a pattern whose slots start at `base`. `None` if it needs the solver's help.
 #[inline]
 pub fn evaluate(heap: &Heap, store: &Store, expression: Term, base: usize) -> Result<Option<Number>> {
-    Evaluator { heap, store, base }.value(expression, 0)
+    Evaluator { heap, store, base, operations: Cell::new(0) }.value(expression, 0)
 }
 
 struct Evaluator<'a> {
     heap: &'a Heap,
     store: &'a Store,
     base: usize,
+    operations: Cell<u32>,
 }
 
 impl Evaluator<'_> {
@@ -89,8 +94,9 @@ impl Evaluator<'_> {
                 )),
             };
         };
-        if depth > 1 << 16 {
-            self.heap.check_path(depth.saturating_sub(self.store.memory()))?;
+        if self.operations.replace(self.operations.get() + 1) > MAX_OPERATIONS {
+            let message = format!("an expression has more than {MAX_OPERATIONS} operations, or contains itself");
+            return Err(fault(message, "work its parts out with `is` as they are built"));
         }
         if !name.is_well_known() && DEFERRED.contains(&(name.text(), args.len())) {
             return Ok(None);
@@ -136,7 +142,10 @@ fn float(value: f64, name: Symbol, operands: &[&Number]) -> Result<Number> {
     if value.is_finite() || !value.is_nan() && operands.iter().any(is_infinite) {
         return Ok(Number::Float(value));
     }
-    let operands: Vec<String> = operands.iter().map(ToString::to_string).collect();
+    let operands: Vec<String> = operands
+        .iter()
+        .map(|operand| if let Number::Big(_) = operand { "a huge integer".into() } else { operand.to_string() })
+        .collect();
     Err(fault(
         format!("`{name}` of {} is undefined or too large", operands.join(" and ")),
         "guard it with a comparison",

@@ -129,7 +129,11 @@ impl Grounder<'_> {
         let list = self.stored_alone(at)?;
         let items = self.store.as_list(list).ok_or_else(|| self.expected("a list of tensors", list))?;
         Function::named(name, items.len())?;
-        let combined = if items.is_empty() { self.store.float(0.) } else { self.lazy(Symbol::new(name), &items)? };
+        let combined = if items.is_empty() {
+            self.lazy(Symbol::new("tensor"), &[Term::index(0)])
+        } else {
+            self.lazy(Symbol::new(name), &items)
+        }?;
         self.give(at + 1, combined)
     }
 

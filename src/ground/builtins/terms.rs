@@ -99,7 +99,13 @@ impl Grounder<'_> {
 
     pub(super) fn functor(&mut self) -> Result<bool> {
         if self.args[0].is_variable() {
-            let arity = self.index_argument(2)?.min(MAX_ARITY + 1);
+            let arity = self.index_argument(2)?;
+            if arity > MAX_ARITY {
+                return Err(fault(
+                    format!("a term cannot have {arity} arguments"),
+                    format!("the limit is {MAX_ARITY}"),
+                ));
+            }
             let args: Vec<Term> = (0..arity).map(|_| self.heap.variable()).collect();
             return self.build(self.args[1], &args);
         }

@@ -48,7 +48,7 @@ impl Grounder<'_> {
         let span = Statements::new(&text, file).single_term();
         let parsed = span.and_then(|span| parse(&sources, span, self.world.operators, &mut self.store, &[]));
         let term = parsed
-            .map_err(|why| fault(format!("{text:?} is not a term: {}", why.message), why.hint))?
+            .map_err(|why| fault(format!("the text is not a term: {}", why.message), why.hint))?
             .node
             .lower(&mut self.store);
         let term = self.heap.thaw(&self.store, term, &mut Vec::new());

@@ -1,0 +1,133 @@
+"""Times lgc beside its peers, and prints a Markdown table for each suite. Use `benches/run`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from measure import Command, Run, median, once
+
+HERE = Path(__file__).resolve().parent
+RELEASE = HERE.parent / "target" / "release"
+PEER_COMMANDS = Path(sys.executable).parent
+REPEATS = 3
+TRAINING_IMAGES = 60_000
+
+Row = list[str]
+Suite = Callable[[Path, argparse.Namespace], Iterator[Row]]
+
+
+def through_command(program: str | Path, *params: str) -> Command:
+    return [RELEASE / "lgc", "run", program, "--json", *(f"--set={each}" for each in params)]
+
+
+def through_library(program: str | Path, *params: str) -> Command:
+    return [RELEASE / "examples" / "run", program, *params]
+
+
+def peer_rate(forms: list[str], digits: int, batch: int) -> float:
+    """Examples a second for a peer's best form and thread count, once it is warm."""
+    sizes = ["--digits", str(digits), "--batch", str(batch), "--fused"]
+    run = median([sys.executable, HERE / "peers" / "addition.py", *forms, *sizes], 1)
+    rows = [json.loads(line) for line in run.output.splitlines() if line.startswith("{")]
+    return max(float(row["examples_per_s"]) for row in rows)
+
+
+def training(_: Path, options: argparse.Namespace) -> Iterator[Row]:
+    peers = {"DeepLog": ["deeplog", "deeplog-carry"], "PyTorch": ["torch-conv", "torch-carry"]}
+    if options.deepproblog:
+        peers["DeepProbLog"] = ["deepproblog"]
+    yield ["digits", "batch", "command", "library", "MB", *peers, *(f"vs {name}" for name in peers)]
+    for digits, batch in [(1, 2), (1, 32), (2, 32)]:
+        params = ["epochs=1", f"digits={digits}", f"batch={batch}"]
+        ways = [through_command, through_library]
+        runs = [median(way("mnist_addition", *params), REPEATS) for way in ways]
+        ours = [TRAINING_IMAGES / (2 * digits) / run.seconds for run in runs]
+        theirs = [peer_rate(forms, digits, batch) for forms in peers.values()]
+        figures = [digits, batch, *ours, max(run.megabytes for run in runs), *theirs]
+        yield [f"{each:,.0f}" for each in figures] + [f"{min(ours) / rate:.1f}x" for rate in theirs]
+
+
+def workload(folder: Path, name: str, seed: int, *flags: str) -> Path:
+    """Made in another process, since a child's peak memory starts from its parent's."""
+    path = folder / f"{name.replace(' ', '-')}{''.join(flags)}.pl"
+    write = 'exec "$@" > "$0"'
+    script = [sys.executable, HERE / "workloads.py", *name.split(), f"--seed={seed}", *flags]
+    median(["sh", "-c", write, path, *script], 1)
+    return path
+
+
+def check_agreement(ours: Run, theirs: Run) -> None:
+    """Both peers print each value at the end of a line, after the atom."""
+    printed = re.findall(r"\)?:\s+([-\d.e]+)\s*$", theirs.output, re.MULTILINE)
+    for answer in json.loads(ours.output)["queries"]:
+        if all(abs(float(value) - answer["value"]) > 1e-6 for value in printed):
+            raise SystemExit(f"the peer does not give {answer}:\n{theirs.output}")
+
+
+def seconds(run: Run) -> str:
+    return f"{run.seconds:.3g} s" if run.finished else f"none in {run.seconds:.0f} s"
+
+
+def inference(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
+    shared = ["grid 5", "grid-dag 12", "smokers 20", "bayes 100", "hmm 100", "add-carry 15"]
+    beyond = ["grid 6", "grid-dag 14", "smokers 25", "bayes 1000", "hmm 10000"]
+    beyond += ["add-carry 1000", "add-naive 4"]
+    peers: list[Command] = [[PEER_COMMANDS / "problog", "-k", "sdd"]]
+    peers.append([PEER_COMMANDS / "aspmc", "-m", "problog", "-c"])
+    yield ["program", "command", "library", "MB", "ProbLog", "aspmc", "vs the better"]
+    for name in shared + beyond:
+        path = workload(folder, name, options.seed)
+        ours = [median(way(path), REPEATS) for way in (through_command, through_library)]
+        row = [name, *map(seconds, ours), f"{max(run.megabytes for run in ours):.0f}"]
+        if name in beyond:
+            yield [*row, "", "", ""]
+            continue
+        theirs = [once([*peer, path], options.limit) for peer in peers]
+        finished = [run for run in theirs if run.finished]
+        for run in finished:
+            check_agreement(ours[0], run)
+        best = min((run.seconds for run in finished), default=options.limit)
+        ratio = f"{'' if finished else 'over '}{best / max(run.seconds for run in ours):,.0f}x"
+        yield [*row, *map(seconds, theirs), ratio]
+
+
+def prolog(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
+    yield ["program", "command", "MB", "SWI-Prolog", "its MB", "vs SWI-Prolog"]
+    for name in ["closure 1000", "join 1000000"]:
+        ours = median([RELEASE / "lgc", "run", workload(folder, name, options.seed)], REPEATS)
+        tabled = workload(folder, name, options.seed, "--swi")
+        theirs = median(["swipl", "-g", "main", "-t", "halt", tabled], REPEATS)
+        cells = [cell for run in (ours, theirs) for cell in (seconds(run), f"{run.megabytes:.0f}")]
+        yield [name, *cells, f"{theirs.seconds / ours.seconds:.1f}x"]
+    line = folder / "line.pl"
+    line.write_text("0.5::a. query(a).\n")
+    yield ["one line", seconds(median([RELEASE / "lgc", "run", line], 21)), "", "", "", ""]
+
+
+SUITES: dict[str, Suite] = {"training": training, "inference": inference, "prolog": prolog}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", choices=SUITES, help="all, if none is named")
+    parser.add_argument("--seed", type=int, default=0, help="of the generated programs")
+    parser.add_argument("--limit", type=float, default=60, help="seconds for one run of a peer")
+    parser.add_argument("--deepproblog", action="store_true", help="time it too, which is slow")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.suites or SUITES:
+            for number, row in enumerate(SUITES[name](Path(folder), options)):
+                print(f"| {' | '.join(row)} |", flush=True)
+                if number == 0:
+                    print("|---" * len(row) + "|")
+            print()
+
+
+if __name__ == "__main__":
+    main()
