@@ -57,13 +57,35 @@ def workload(folder: Path, name: str, seed: int, *flags: str) -> Path:
     """Made in another process, since a child's peak memory starts from its parent's."""
     path = folder / f"{name.replace(' ', '-')}{''.join(flags)}.pl"
     write = 'exec "$@" > "$0"'
-    script = [sys.executable, HERE / "workloads.py", *name.split(), f"--seed={seed}", *flags]
+    script: Command = [sys.executable, HERE / "workloads.py", *name.split(), f"--seed={seed}", *flags]
     median(["sh", "-c", write, path, *script], 1)
     return path
 
 
+def problog(path: Path, limit: float) -> Run:
+    """The better of its two compilers."""
+    best = once([PEER_COMMANDS / "problog", "-k", "sdd", path], limit)
+    other = once([PEER_COMMANDS / "problog", "-k", "ddnnf", path], best.seconds)
+    return other if other.finished else best
+
+
+def aspmc(path: Path, limit: float) -> Run:
+    """It ignores evidence, so it is asked for the evidence, and for each query together with it."""
+    text = path.read_text()
+    evidence = re.compile(r"(?m)^evidence\((.*),(true|false)\)\.$")
+    seen = [("" if value == "true" else "\\+") + atom for atom, value in evidence.findall(text)]
+    if seen:
+        joint = r"joint_\1 :- \1, seen. query(joint_\1)."
+        text = re.sub(r"(?m)^query\((.*)\)\.$", joint, evidence.sub("", text))
+        text += f"seen :- {', '.join(seen)}.\nquery(seen).\n"
+    rewritten = path.with_suffix(".aspmc.pl")
+    rewritten.write_text(text)
+    settings = ["-m", "problog", "-c", "-dt", "0.1", "-v", "result"]
+    return once([PEER_COMMANDS / "aspmc", *settings, rewritten], limit)
+
+
 def check_agreement(ours: Run, theirs: Run) -> None:
-    """Both peers print each value at the end of a line, after the atom."""
+    """ProbLog prints each value at the end of a line, after the atom."""
     printed = re.findall(r"\)?:\s+([-\d.e]+)\s*$", theirs.output, re.MULTILINE)
     for answer in json.loads(ours.output)["queries"]:
         if all(abs(float(value) - answer["value"]) > 1e-6 for value in printed):
@@ -78,8 +100,6 @@ def inference(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
     shared = ["grid 5", "grid-dag 12", "smokers 20", "bayes 100", "hmm 100", "add-carry 15"]
     beyond = ["grid 6", "grid-dag 14", "smokers 25", "bayes 1000", "hmm 10000"]
     beyond += ["add-carry 1000", "add-naive 4"]
-    peers: list[Command] = [[PEER_COMMANDS / "problog", "-k", "sdd"]]
-    peers.append([PEER_COMMANDS / "aspmc", "-m", "problog", "-c"])
     yield ["program", "command", "library", "MB", "ProbLog", "aspmc", "vs the better"]
     for name in shared + beyond:
         path = workload(folder, name, options.seed)
@@ -88,10 +108,10 @@ def inference(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
         if name in beyond:
             yield [*row, "", "", ""]
             continue
-        theirs = [once([*peer, path], options.limit) for peer in peers]
+        theirs = [problog(path, options.limit), aspmc(path, options.limit)]
         finished = [run for run in theirs if run.finished]
-        for run in finished:
-            check_agreement(ours[0], run)
+        if theirs[0].finished:
+            check_agreement(ours[0], theirs[0])
         best = min((run.seconds for run in finished), default=options.limit)
         ratio = f"{'' if finished else 'over '}{best / max(run.seconds for run in ours):,.0f}x"
         yield [*row, *map(seconds, theirs), ratio]
@@ -102,7 +122,9 @@ def prolog(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
     for name in ["closure 1000", "join 1000000"]:
         ours = median([RELEASE / "lgc", "run", workload(folder, name, options.seed)], REPEATS)
         tabled = workload(folder, name, options.seed, "--swi")
-        theirs = median(["swipl", "-g", "main", "-t", "halt", tabled], REPEATS)
+        theirs = median(
+            ["swipl", "-O", "--table-space=4g", "-g", "main", "-t", "halt", tabled], REPEATS
+        )
         cells = [cell for run in (ours, theirs) for cell in (seconds(run), f"{run.megabytes:.0f}")]
         yield [name, *cells, f"{theirs.seconds / ours.seconds:.1f}x"]
     line = folder / "line.pl"

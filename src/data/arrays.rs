@@ -156,9 +156,12 @@ impl NumberArray {
         let is_whole = self.shape.len() > 2 || self.shape.len() == 2 && !spreads;
         let mut extracted = Vec::new();
         for Wanted { reading, columns, .. } in wanted {
-            let (shape, columns) =
-                if is_whole { (self.shape[1..].to_vec(), 0..width) } else { (vec![columns.len()], columns.clone()) };
-            let cells = |row: usize| columns.clone().map(move |column| row * width + column);
+            let (shape, columns) = if is_whole {
+                (self.shape[1..].to_vec(), (0..width).collect())
+            } else {
+                (vec![columns.len()], columns.clone())
+            };
+            let cells = |row: usize| columns.iter().map(move |column| row * width + column);
             extracted.push(match (reading, &mut self.numbers) {
                 (Reading::List | Reading::Rest, _) => {
                     let list = |row| {
@@ -173,7 +176,7 @@ impl NumberArray {
                     Extracted::Terms((0..rows).flat_map(cells).map(|at| self.term(at, store)).collect::<Result<_>>()?)
                 }
                 (_, Numbers::Bytes(bytes)) => {
-                    let is_all = wanted.len() == 1 && columns.len() == width;
+                    let is_all = wanted.len() == 1 && columns.iter().copied().eq(0..width);
                     let bytes = if is_all {
                         std::mem::take(bytes)
                     } else {

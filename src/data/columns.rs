@@ -2,7 +2,6 @@
 
 use crate::diagnostic::{At, Result, fault, suggest};
 use crate::program::{Column, DataBlock, Selector};
-use std::ops::Range;
 
 pub struct Heading {
     pub file: String,
@@ -25,7 +24,7 @@ pub struct Wanted {
     pub argument: usize,
     pub reading: Reading,
     /// Counted from 0 within the file.
-    pub columns: Range<usize>,
+    pub columns: Vec<usize>,
 }
 
 /// `User ID`, `user_id` and `UserId` are one name.
@@ -77,25 +76,29 @@ impl Columns<'_> {
         }
     }
 
-    fn selected(&self, selector: &Selector) -> Result<(Reading, Range<usize>)> {
-        let (reading, first, last) = match selector {
-            Selector::Column(column) => (Reading::Value, column, column),
-            Selector::Text(column) => (Reading::Text, column, column),
-            Selector::Tensor(first, last) => (Reading::Tensor, first, last),
-            Selector::List(first, last @ Column::Last) => (Reading::Rest, first, last),
-            Selector::List(first, last) => (Reading::List, first, last),
+    fn selected(&self, selector: &Selector) -> Result<(Reading, Vec<usize>)> {
+        let (reading, ranges) = match selector {
+            Selector::Column(column) => (Reading::Value, vec![[column, column]]),
+            Selector::Text(column) => (Reading::Text, vec![[column, column]]),
+            Selector::Tensor(ranges) => (Reading::Tensor, ranges.iter().map(|range| range.each_ref()).collect()),
+            Selector::List(first, last @ Column::Last) => (Reading::Rest, vec![[first, last]]),
+            Selector::List(first, last) => (Reading::List, vec![[first, last]]),
             Selector::Row | Selector::OneOf(_) => {
                 return Err(fault("this selector takes no column", "use it for a variable of the path"));
             }
         };
-        let (first, last) = (self.position(first)?, self.position(last)?);
-        if first > last || !std::ptr::eq(self.0[first].0, self.0[last].0) {
-            return Err(fault(
-                "this range of columns is empty, or spans two files",
-                "give its first and last column in one file",
-            ));
+        let mut all = Vec::new();
+        for [first, last] in ranges {
+            let (first, last) = (self.position(first)?, self.position(last)?);
+            all.extend(first..=last);
+            if first > last || [first, last].iter().any(|&at| !std::ptr::eq(self.0[all[0]].0, self.0[at].0)) {
+                return Err(fault(
+                    "this range of columns runs backwards, or spans two files",
+                    "list the columns, as in `columns([x, y])`",
+                ));
+            }
         }
-        Ok((reading, first..last + 1))
+        Ok((reading, all))
     }
 }
 
@@ -106,7 +109,7 @@ pub fn assign(block: &DataBlock, arguments: &[usize], headings: &[Heading]) -> R
         Columns(headings.iter().flat_map(|heading| (0..heading.width).map(move |at| (heading, at))).collect());
     let mut chosen = Vec::new();
     for argument in arguments.iter().map(|&at| &block.arguments[at]) {
-        let by_name = || Ok(columns.named(&argument.name)?.map(|at| (Reading::Value, at..at + 1)));
+        let by_name = || Ok(columns.named(&argument.name)?.map(|at| (Reading::Value, vec![at])));
         chosen.push(
             argument
                 .selector
@@ -117,18 +120,17 @@ pub fn assign(block: &DataBlock, arguments: &[usize], headings: &[Heading]) -> R
     }
     // A column with an empty name in a header is a row index or padding.
     let mut is_taken: Vec<bool> = (0..columns.0.len()).map(|at| columns.name(at) == Some("")).collect();
-    chosen.iter().flatten().for_each(|(_, range)| is_taken[range.clone()].fill(true));
+    chosen.iter().flatten().flat_map(|(_, range)| range).for_each(|&at| is_taken[at] = true);
     let (mut wanted, mut next): (Vec<Vec<Wanted>>, _) = (headings.iter().map(|_| Vec::new()).collect(), 0);
     for (&argument, choice) in arguments.iter().zip(chosen) {
-        let free =
-            (next..is_taken.len()).chain(0..next).find(|&at| !is_taken[at]).map(|at| (Reading::Value, at..at + 1));
+        let free = (next..is_taken.len()).chain(0..next).find(|&at| !is_taken[at]).map(|at| (Reading::Value, vec![at]));
         let own = &block.arguments[argument];
         let (reading, range) =
             choice.or(free).ok_or_else(|| columns.too_few(format!("`{}` needs a column", own.name)).at(own.span))?;
-        (is_taken[range.start], next) = (true, range.end);
-        let (heading, first) = columns.0[range.start];
+        (is_taken[range[0]], next) = (true, range[range.len() - 1] + 1);
+        let heading = columns.0[range[0]].0;
         let file = headings.iter().position(|other| std::ptr::eq(other, heading)).unwrap_or_default();
-        wanted[file].push(Wanted { argument, reading, columns: first..first + range.len() });
+        wanted[file].push(Wanted { argument, reading, columns: range.into_iter().map(|at| columns.0[at].1).collect() });
     }
     Ok(wanted)
 }

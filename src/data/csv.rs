@@ -61,6 +61,10 @@ struct Rows<'a> {
     /// The first number whose comma is in doubt, and whether some other has settled that commas are decimal.
     doubt: Option<Fault>,
     commas_are_decimal: bool,
+    /// The first number like `1.200`, which is in doubt if commas are decimal.
+    point: Option<Fault>,
+    /// Each column's total so far, to tell a row of totals from data.
+    totals: Vec<f64>,
 }
 
 impl Rows<'_> {
@@ -71,8 +75,20 @@ impl Rows<'_> {
 
     fn number(&mut self, column: usize, cell: &str) -> Result<Option<Number>> {
         const HINT: &str = "save numbers plainly, as in 1234.5, or keep the column as text with `text(Column)`";
-        match classify(cell) {
-            Cell::Number(number) => Ok(Some(number)),
+        let number = match classify(cell) {
+            Cell::Number(number) => {
+                let may_be_grouped = cell.len() > 4
+                    && cell.as_bytes()[cell.len() - 4] == b'.'
+                    && !cell.trim_start_matches('-').starts_with('0');
+                if may_be_grouped && self.point.is_none() {
+                    self.point = Some(self.fault(
+                        column,
+                        &format!("the point in `{cell}` may mark thousands, since other numbers have decimal commas"),
+                        HINT,
+                    ));
+                }
+                number
+            }
             Cell::Comma(value, is_in_doubt) => {
                 self.commas_are_decimal |= !is_in_doubt;
                 if is_in_doubt && self.doubt.is_none() {
@@ -82,11 +98,14 @@ impl Rows<'_> {
                         HINT,
                     ));
                 }
-                Ok(Some(Number::Float(value)))
+                Number::Float(value)
             }
-            Cell::Formatted => Err(self.fault(column, &format!("`{cell}` is a formatted number"), HINT)),
-            Cell::Text => Ok(None),
-        }
+            Cell::Formatted => return Err(self.fault(column, &format!("`{cell}` is a formatted number"), HINT)),
+            Cell::Text => return Ok(None),
+        };
+        self.totals.resize(self.totals.len().max(column + 1), 0.);
+        self.totals[column] += number.to_f64();
+        Ok(Some(number))
     }
 
     fn term(&mut self, column: usize, cell: &str, store: &mut Store) -> Result<Term> {
@@ -108,9 +127,24 @@ impl Rows<'_> {
         })
     }
 
+    fn is_totals(&self, row: &[&str]) -> bool {
+        let is_total = |(cell, &total): (&&str, &f64)| match classify(cell) {
+            Cell::Number(number) => total != 0. && (number.to_f64() / total - 1.).abs() < 1e-6,
+            Cell::Comma(value, _) => total != 0. && (value / total - 1.).abs() < 1e-6,
+            _ => false,
+        };
+        ["total", "totals", "grand total", "sum"].iter().any(|word| row[0].eq_ignore_ascii_case(word))
+            && row.iter().zip(&self.totals).any(is_total)
+    }
+
     fn check_width(&self, row: &[&str], wanted: &[Wanted]) -> Result<()> {
-        let rest = wanted.iter().filter(|each| each.reading == Reading::Rest).map(|each| each.columns.start).min();
-        let needed = wanted.iter().filter(|each| each.reading != Reading::Rest).map(|each| each.columns.end).max();
+        let rest = wanted.iter().filter(|each| each.reading == Reading::Rest).map(|each| each.columns[0]).min();
+        let needed = wanted
+            .iter()
+            .filter(|each| rest.is_some() && each.reading != Reading::Rest)
+            .flat_map(|each| &each.columns)
+            .max()
+            .map(|last| last + 1);
         let width = self.table.width;
         let is_wrong = match rest {
             Some(start) => row.len() < needed.unwrap_or(0).max(start),
@@ -144,7 +178,8 @@ impl Table {
     }
 
     pub fn extract(&self, wanted: &[Wanted], store: &mut Store) -> Result<(usize, Vec<Extracted>)> {
-        let mut rows = Rows { table: self, line: 0, doubt: None, commas_are_decimal: false };
+        let mut rows =
+            Rows { table: self, line: 0, doubt: None, commas_are_decimal: false, point: None, totals: Vec::new() };
         let mut outputs = vec![(Vec::new(), Vec::new()); wanted.len()];
         let (mut reader, mut record, mut seen) = (reader(&self.text, self.separator), StringRecord::new(), 0);
         while reader
@@ -158,25 +193,34 @@ impl Table {
             }
             rows.line = self.line_of(&record);
             rows.check_width(&row, wanted)?;
+            if seen > self.leading + 2 && rows.is_totals(&row) {
+                return Err(rows.fault(
+                    0,
+                    "this row holds the totals of those above",
+                    "remove it, since it is not data",
+                ));
+            }
             if row.iter().eq(&self.names) {
                 return Err(rows.fault(0, "the header is repeated", "remove it from the middle of the file"));
             }
             for (Wanted { reading, columns, .. }, (terms, numbers)) in wanted.iter().zip(&mut outputs) {
-                let columns = columns.start..if *reading == Reading::Rest { row.len() } else { columns.end };
+                let (first, last) = (columns[0], columns[columns.len() - 1]);
                 match reading {
-                    Reading::Value => terms.push(rows.term(columns.start, row[columns.start], store)?),
-                    Reading::Text => terms.push(Term::named(row[columns.start])),
+                    Reading::Value => terms.push(rows.term(first, row[first], store)?),
+                    Reading::Text => terms.push(Term::named(row[first])),
                     Reading::Tensor => columns
-                        .into_iter()
-                        .try_for_each(|at| rows.single(at, row[at]).map(|number| numbers.push(number)))?,
+                        .iter()
+                        .try_for_each(|&at| rows.single(at, row[at]).map(|number| numbers.push(number)))?,
                     Reading::List | Reading::Rest => {
-                        let items = columns.filter(|&at| !row[at].is_empty()).map(|at| rows.term(at, row[at], store));
+                        let end = if *reading == Reading::Rest { row.len() } else { last + 1 };
+                        let items =
+                            (first..end).filter(|&at| !row[at].is_empty()).map(|at| rows.term(at, row[at], store));
                         terms.push(items.collect::<Result<Vec<_>>>().map(|items| store.list(&items))?);
                     }
                 }
             }
         }
-        if let Some(doubt) = rows.doubt.filter(|_| !rows.commas_are_decimal) {
+        if let Some(doubt) = if rows.commas_are_decimal { rows.point } else { rows.doubt } {
             return Err(doubt);
         }
         if self.text.matches('"').count() % 2 == 1 && record_spans_lines(&self.text, self.separator) {

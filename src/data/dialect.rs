@@ -64,7 +64,8 @@ fn wanted_names(block: &DataBlock) -> Vec<&str> {
     for argument in &block.arguments {
         let columns = match &argument.selector {
             Some(Selector::Column(column) | Selector::Text(column)) => vec![column],
-            Some(Selector::Tensor(first, last) | Selector::List(first, last)) => vec![first, last],
+            Some(Selector::List(first, last)) => vec![first, last],
+            Some(Selector::Tensor(ranges)) => ranges.iter().flatten().collect(),
             _ => Vec::new(),
         };
         names.extend(

@@ -1,6 +1,6 @@
 //! Faults as users of the library see them.
 
-use crate::diagnostic::{Cause, Fault, Sources, Span};
+use crate::diagnostic::{Cause, Diagnostic, Fault, Sources, Span};
 use std::fmt;
 use std::ops::Range;
 
@@ -58,9 +58,9 @@ impl Place {
 }
 
 impl Problem {
-    pub(super) fn new(fault: Fault, sources: &Sources) -> Problem {
+    pub(super) fn new(fault: &Diagnostic, sources: &Sources) -> Problem {
         let place = fault.span.map(|span| Place::new(span, sources));
-        Problem { message: fault.message, hint: fault.hint, place }
+        Problem { message: fault.message.clone(), hint: fault.hint.clone(), place }
     }
 }
 
@@ -68,7 +68,7 @@ impl Error {
     pub(super) fn new(faults: impl IntoIterator<Item = Fault>, sources: &Sources) -> Error {
         let faults: Vec<Fault> = faults.into_iter().collect();
         let is_wrong_call = faults.iter().all(|fault| fault.cause == Cause::WrongCall);
-        Error { problems: faults.into_iter().map(|fault| Problem::new(fault, sources)).collect(), is_wrong_call }
+        Error { problems: faults.into_iter().map(|fault| Problem::new(&fault, sources)).collect(), is_wrong_call }
     }
 
     /// An error that no text of a program is at fault for.

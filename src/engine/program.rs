@@ -266,7 +266,7 @@ impl Program {
     pub(super) fn warn(&self, report: &mut Report, message: &str, hint: &str, span: Option<Span>) {
         let mut warning = fault(message, hint);
         warning.span = span;
-        report.warnings.push(Problem::new(warning, &self.sources));
+        report.warnings.push(Problem::new(&warning, &self.sources));
     }
 
     /// Warns of weights that were used just as they were drawn.

@@ -31,7 +31,7 @@ impl Program {
                         show(&planner.grounder.store, goal)
                     );
                     report.warnings.push(super::Problem::new(
-                        fault(message, "bind its variables to ask for another").at(span),
+                        &fault(message, "bind its variables to ask for another").at(span),
                         sources,
                     ));
                 }
@@ -63,7 +63,7 @@ impl Program {
         let mut fit = tasks::learn(planner, &interpretations)?;
         for mut why in fit.left_out.drain(..) {
             why.message = format!("this example is left out, since {}", why.message);
-            report.warnings.push(super::Problem::new(why, sources));
+            report.warnings.push(super::Problem::new(&why, sources));
         }
         if !fit.has_converged {
             self.warn(

@@ -50,7 +50,7 @@ impl<'p> Grounder<'p> {
         if database.unknown_fails { Ok(false) } else { Err(database.unknown_predicate(name, arity)) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn call_clauses(&mut self, predicate: &'p Predicate) -> Result<bool> {
         let mut candidates = self.candidates(predicate)?;
         match self.next_match(predicate, &mut candidates) {
@@ -59,7 +59,7 @@ impl<'p> Grounder<'p> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn candidates(&mut self, predicate: &'p Predicate) -> Result<Cursor<'p>> {
         if predicate.is_indexed() {
             for arg in self.args.iter_mut().filter(|arg| arg.is_compound() && !arg.is_ground()) {
@@ -71,14 +71,21 @@ impl<'p> Grounder<'p> {
         Ok(predicate.candidates(&self.args))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_match(&self, predicate: &Predicate, candidates: &mut Cursor) -> Option<usize> {
-        let may_match = |(&pattern, &arg): (&Term, &Term)| self.heap.may_match(&self.store, pattern, arg);
-        candidates.find(|&clause| predicate.head(clause).iter().zip(&self.args).all(may_match))
+        'clauses: for clause in candidates {
+            for (&pattern, &arg) in predicate.head(clause).iter().zip(&self.args) {
+                if !self.heap.may_match(&self.store, pattern, arg) {
+                    continue 'clauses;
+                }
+            }
+            return Some(clause);
+        }
+        None
     }
 
     /// Looks ahead for another clause first, so that a call with only one leaves no choice point.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter_clause(
         &mut self,
         predicate: &'p Predicate,

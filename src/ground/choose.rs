@@ -7,6 +7,7 @@ use crate::syntax::{Writer, show_heads};
 use crate::term::{Handle, Symbol, Term};
 
 impl Grounder<'_> {
+    #[inline(never)]
     pub(super) fn choose(&mut self, number: u32, value: Term, base: usize) -> Result<bool> {
         let rule = &self.world.database.choices[number as usize];
         let key = self.heap.instantiate(&self.store, rule.key, base);

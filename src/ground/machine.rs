@@ -1,7 +1,7 @@
 //! The solver's state and its main loop. All control lives on explicit stacks.
 
 use super::prune::Pruning;
-use super::table::{Answers, Tables};
+use super::table::{Answers, Key, Tables};
 use super::{Graph, Note, Trace, Truth, World};
 use crate::diagnostic::{Fault, Result, Span, fault};
 use crate::limits::Usage;
@@ -79,6 +79,12 @@ pub(super) struct Choice<'p> {
     pub saved: u32,
 }
 
+/// A call has few arguments, for which a loop beats a call to `memcpy`.
+#[inline(always)]
+fn move_few(to: &mut Vec<Term>, terms: &[Term]) {
+    terms.iter().for_each(|&term| to.push(term));
+}
+
 /// The scratch state of queries against one world. Its tables serve every later query.
 pub struct Grounder<'p> {
     pub world: World<'p>,
@@ -115,6 +121,8 @@ pub struct Grounder<'p> {
     /// Code compiled as the program runs. Its first instruction is the one `Answer`.
     pub(super) code: Code,
     pub(super) skeletons: HashMap<(Term, Module), (u32, u32)>,
+    /// The table that the running query is, if it is one.
+    pub(super) wants_only_table: Option<Key>,
     pub(super) last_called: Option<PredicateId>,
     steps: u32,
     start: Instant,
@@ -150,6 +158,7 @@ impl<'p> Grounder<'p> {
             entry_height: 0,
             code,
             skeletons: HashMap::new(),
+            wants_only_table: None,
             last_called: None,
             steps: 0,
             start: Instant::now(),
@@ -173,9 +182,13 @@ impl<'p> Grounder<'p> {
     pub fn solve(&mut self, goal: Term) -> Result<Answers> {
         let database = self.world.database;
         let called = self.store.callable(goal).and_then(|(name, args)| database.find(Module::USER, name, args.len()));
-        let is_tabled =
-            called.is_some_and(|id| matches!(database.predicate(id).tabling, Tabling::Always | Tabling::Requested));
-        self.run_root(goal, !is_tabled)
+        let tabled =
+            called.filter(|&id| matches!(database.predicate(id).tabling, Tabling::Always | Tabling::Requested));
+        let Some(id) = tabled.filter(|_| self.trace.is_none()) else { return self.run_root(goal, true) };
+        // The goal's own table has the answers, so they need not be taken from it one by one.
+        self.wants_only_table = Some(self.table_key(id, goal));
+        let (own, key) = (self.run_root(goal, true), self.wants_only_table.take());
+        own.map(|own| key.and_then(|key| self.tables.find(key)).map_or(own, |table| self.tables[table].answers.clone()))
     }
 
     /// Like `solve`, but keeps repeats.
@@ -195,6 +208,7 @@ impl<'p> Grounder<'p> {
         let outcome = self.call_term(goal, &[], Module::USER).and_then(|succeeded| self.run(succeeded));
         let outcome = outcome.map_err(|fault| self.place(fault));
         self.cut_to(0);
+        self.context = Context::default();
         self.heap.undo(Mark::default());
         self.proof.clear();
         self.found.clear();
@@ -203,9 +217,10 @@ impl<'p> Grounder<'p> {
             self.tables.abandon();
             return Err(fault);
         }
+        self.tables.catch_up(&mut self.graph);
         self.tables.complete(&self.graph);
         let answers = std::mem::take(&mut self.tables[table].answers);
-        self.tables.memory = self.tables.memory.saturating_sub(answers.len() * (8 * width + 12));
+        self.tables.memory = self.tables.memory.saturating_sub(answers.len() * (8 * width + 24));
         Ok(answers)
     }
 
@@ -223,6 +238,7 @@ impl<'p> Grounder<'p> {
     }
 
     /// Runs instructions until one fails or makes a call.
+    #[inline(always)]
     fn step(&mut self) -> Result<bool> {
         let program = &self.world.database.code.instructions[..];
         let base = self.frames[self.frame as usize].base as usize;
@@ -318,7 +334,8 @@ impl<'p> Grounder<'p> {
         self.trace.iter_mut().for_each(|trace| trace.notes.truncate(choice.notes as usize));
         (self.frame, self.address, self.context) = (choice.frame, choice.address, choice.context);
         self.args.clear();
-        self.args.extend(self.saved.drain(choice.saved as usize..));
+        move_few(&mut self.args, &self.saved[choice.saved as usize..]);
+        self.saved.truncate(choice.saved as usize);
         match choice.alternative {
             Alternative::Branch => Ok(true),
             Alternative::Dropped => Ok(false),
@@ -334,10 +351,10 @@ impl<'p> Grounder<'p> {
     }
 
     /// Saves the registers and `args`, to come back to.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_choice(&mut self, alternative: Alternative<'p>) {
         let (mark, saved) = (self.heap.mark(), self.saved.len() as u32);
-        self.saved.extend_from_slice(&self.args);
+        move_few(&mut self.saved, &self.args);
         self.heap.protected = mark;
         let (frames, proof) = (self.frames.len() as u32, self.proof.len() as u32);
         self.choices.push(Choice {
@@ -400,7 +417,7 @@ impl<'p> Grounder<'p> {
     }
 
     /// Enters a body. The new frame takes the place of any that neither the caller nor a choice point needs.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_frame(&mut self, size: u32, entry: u32) -> usize {
         let caller = self.frames[self.frame as usize];
         let base = (caller.base + caller.size).max(self.heap.protected.slots);

@@ -8,6 +8,7 @@ mod graph;
 mod lookup;
 mod machine;
 mod prune;
+mod seen;
 mod table;
 mod tabling;
 mod tensors;

@@ -1,18 +1,24 @@
 //! Tables of answers, and the bookkeeping that tells when a cycle of them is complete.
 
+use super::seen::Seen;
 use super::{Graph, Note, Truth};
 use crate::program::PredicateId;
-use crate::term::{Term, hash_terms};
-use hashbrown::{HashMap, HashTable};
+use crate::term::Term;
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 /// Up to this many answers, a search through them beats a hash table.
 const SEARCHED: usize = 8;
+/// A table with this many answers outgrows the cache, so it takes new ones this many at a time.
+const LARGE: usize = 1 << 14;
+const GROUP: usize = 64;
 
 /// The answers to a goal: for each, the values of the goal's variables and when it holds.
 #[derive(Clone, Default)]
 pub struct Answers {
     width: usize,
+    /// Spares a look at `truths` for a repeated answer.
+    are_certain: bool,
     bindings: SmallVec<[Term; 2]>,
     pub truths: SmallVec<[Truth; 4]>,
     /// If answers were pruned, an atom that has a part of each pruned proof as a proof of its own.
@@ -62,7 +68,7 @@ pub struct Table {
     is_distinct: bool,
     /// For a finished table of integers, the answer for each. The outer `None` is until that is asked.
     pub by_integer: Option<Option<Box<HashMap<i64, usize>>>>,
-    seen: HashTable<u32>,
+    seen: Seen,
     consumers: Vec<u32>,
 }
 
@@ -101,6 +107,8 @@ pub struct Tables {
     pub unfinished: Vec<u32>,
     leaders: Vec<Leader>,
     pending: Vec<u32>,
+    /// Certain answers of one large table that are not yet added to it, one after another.
+    held_back: (u32, Vec<Term>),
     pub memory: usize,
 }
 
@@ -132,13 +140,13 @@ impl Tables {
         self.tables.push(Table {
             predicate: key.map(|key| key.0),
             goal,
-            answers: Answers { width, ..Answers::default() },
+            answers: Answers { width, are_certain: true, ..Answers::default() },
             position: Some(position),
             has_repeats: false,
             is_cyclic: false,
             is_distinct,
             by_integer: None,
-            seen: HashTable::new(),
+            seen: Seen::default(),
             consumers: Vec::new(),
         });
         self.numbers.extend(key.map(|key| (key, number)));
@@ -148,26 +156,51 @@ impl Tables {
         number
     }
 
+    /// Takes a certain answer to add later, if the table is large. Looked up together, answers miss the cache at once
+    /// rather than in turn. `catch_up` must come before anything that needs every answer.
+    #[inline]
+    pub fn hold_back(&mut self, table: u32, bindings: &[Term], graph: &mut Graph) -> bool {
+        if self[table].answers.len() < LARGE || bindings.is_empty() {
+            return false;
+        }
+        if self.held_back.0 != table || self.held_back.1.len() >= GROUP * bindings.len() {
+            self.catch_up(graph);
+        }
+        self.held_back.0 = table;
+        self.held_back.1.extend_from_slice(bindings);
+        true
+    }
+
+    #[inline]
+    pub fn catch_up(&mut self, graph: &mut Graph) {
+        if self.held_back.1.is_empty() {
+            return;
+        }
+        let (table, mut all) = std::mem::take(&mut self.held_back);
+        let width = self[table].answers.width;
+        all.chunks_exact(width).for_each(|bindings| self[table].seen.touch(bindings));
+        all.chunks_exact(width).for_each(|bindings| _ = self.add_answer(table, bindings, &[], graph));
+        all.clear();
+        self.held_back.1 = all;
+    }
+
     /// Adds a proof of an answer, and gives the answer's number.
     pub fn add_answer(&mut self, table: u32, bindings: &[Term], proof: &[Truth], graph: &mut Graph) -> usize {
         let Table { answers, seen, has_repeats, is_distinct, consumers, .. } = &mut self.tables[table as usize];
         let fresh = answers.len();
-        let hash = |answer: &u32| hash_terms(answers.bindings(*answer as usize).iter().copied());
         let answer = if !*is_distinct {
             fresh
         } else if fresh < SEARCHED {
             (0..fresh).find(|&answer| answers.bindings(answer) == bindings).unwrap_or(fresh)
         } else {
-            for earlier in seen.len() as u32..SEARCHED as u32 {
-                seen.insert_unique(hash(&earlier), earlier, hash);
-            }
-            let is_same = |&answer: &u32| answers.bindings(answer as usize) == bindings;
-            *seen.entry(hash_terms(bindings.iter().copied()), is_same, hash).or_insert(fresh as u32).get() as usize
+            (seen.len()..SEARCHED)
+                .for_each(|earlier| _ = seen.find_or_add(answers, answers.bindings(earlier), earlier));
+            seen.find_or_add(answers, bindings, fresh)
         };
         if answer == fresh {
             answers.bindings.extend_from_slice(bindings);
             answers.truths.push(if proof.is_empty() { Truth::TRUE } else { graph.add_atom() });
-            self.memory += size_of_val(bindings) + 12;
+            self.memory += size_of_val(bindings) + 24;
             for &consumer in consumers.iter() {
                 if !std::mem::replace(&mut self.consumers[consumer as usize].is_pending, true) {
                     self.pending.push(consumer);
@@ -175,7 +208,11 @@ impl Tables {
             }
         } else {
             *has_repeats = true;
+            if answers.are_certain {
+                return answer;
+            }
         }
+        answers.are_certain &= proof.is_empty();
         let truth = &mut answers.truths[answer];
         if *truth != Truth::TRUE {
             graph.add_body(*truth, proof);
@@ -215,7 +252,7 @@ impl Tables {
         for number in self.unfinished.drain(leader.position as usize..) {
             let table = &mut self.tables[number as usize];
             (table.position, table.is_cyclic, table.seen, table.consumers) =
-                (None, is_cyclic, HashTable::new(), Vec::new());
+                (None, is_cyclic, Seen::default(), Vec::new());
             table.answers.truths.iter_mut().for_each(|truth| *truth = graph.simplified(*truth));
         }
     }
@@ -227,6 +264,7 @@ impl Tables {
         self.unfinished.clear();
         self.leaders.clear();
         self.pending.clear();
+        self.held_back.1.clear();
         self.consumers.clear();
     }
 }

@@ -1,7 +1,7 @@
 //! Tabled calls. A call into an unfinished table is suspended, and fed each answer as it is found.
 
 use super::machine::{Alternative, Context};
-use super::table::Consumer;
+use super::table::{Consumer, Key};
 use super::{Grounder, Note, Truth};
 use crate::diagnostic::{Cause, Fault, Result, fault};
 use crate::program::{Barrier, PredicateId, Tabling};
@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 impl Grounder<'_> {
     /// From here on `args` holds the call's variables, which each answer binds.
+    #[inline(never)]
     pub(super) fn call_tabled(&mut self, id: PredicateId) -> Result<bool> {
         let predicate = self.world.database.predicate(id);
         self.variables.clear();
@@ -19,14 +20,15 @@ impl Grounder<'_> {
         }
         let goal = self.store.compound(predicate.name, &self.args);
         self.args.clone_from(&self.variables.met);
-        let beam = self.beam().map_or(0, |beam| 1 + beam.ilog2());
-        let key = (id, goal, beam << 2 | u32::from(self.trace.is_some()) << 1 | u32::from(self.is_abstract));
+        let key = self.table_key(id, goal);
         if let Some(table) = self.tables.find(key) {
             return match self.tables[table].position {
                 None => self.use_finished(table),
                 Some(position) => self.suspend(table, position),
             };
         }
+        // The work that these answers make belongs to the components that are open now.
+        self.tables.catch_up(&mut self.graph);
         let table = self.tables.open(Some(key), goal, self.args.len(), true);
         self.push_choice(Alternative::Completion { table });
         self.fill(table);
@@ -36,6 +38,11 @@ impl Grounder<'_> {
             self.args.push(self.heap.instantiate(&self.store, arg, base));
         }
         self.call_clauses(predicate)
+    }
+
+    pub(super) fn table_key(&self, id: PredicateId, goal: Term) -> Key {
+        let beam = self.beam().map_or(0, |beam| 1 + beam.ilog2());
+        (id, goal, beam << 2 | u32::from(self.trace.is_some()) << 1 | u32::from(self.is_abstract))
     }
 
     fn fill(&mut self, table: u32) {
@@ -48,6 +55,7 @@ impl Grounder<'_> {
         };
     }
 
+    #[inline(never)]
     pub(super) fn answer(&mut self, base: usize) -> Result<bool> {
         let table = self.context.owner;
         self.variables.clear();
@@ -56,6 +64,10 @@ impl Grounder<'_> {
             self.args.push(self.heap.freeze(&mut self.store, binding, &mut self.variables)?);
         }
         let proof = &self.proof[self.context.proof_start as usize..];
+        if proof.is_empty() && self.trace.is_none() && self.tables.hold_back(table, &self.args, &mut self.graph) {
+            return Ok(false);
+        }
+        self.tables.catch_up(&mut self.graph);
         let answer = self.tables.add_answer(table, &self.args, proof, &mut self.graph);
         if !proof.is_empty() && self.beam().is_none() && self.pruning.most_answers.is_some_and(|most| answer >= most) {
             let message =
@@ -69,7 +81,9 @@ impl Grounder<'_> {
         Ok(false)
     }
 
+    #[inline(never)]
     pub(super) fn finish_table(&mut self, table: u32) -> Result<bool> {
+        self.tables.catch_up(&mut self.graph);
         if let (Some(position), false) = (self.tables[table].position, self.tables.is_leader(table)) {
             return self.suspend(table, position);
         }
@@ -83,6 +97,9 @@ impl Grounder<'_> {
     }
 
     fn use_finished(&mut self, table: u32) -> Result<bool> {
+        if self.choices.is_empty() && self.wants_only_table.and_then(|key| self.tables.find(key)) == Some(table) {
+            return Ok(false);
+        }
         if let Some(dropped) = self.tables[table].answers.dropped {
             self.inherit_dropped(dropped);
         }

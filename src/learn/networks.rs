@@ -111,7 +111,13 @@ impl Networks {
             return Err(fault(message, "load the model with the program and the params that trained it").at(span));
         }
         let network = Arc::new(Network::new(text.clone(), span, layers, self.parameters.clone()).at(span)?);
-        Ok(self.built().networks.entry(text).or_insert((network.clone(), SourceRef(Arc::new(Scores(network))))).0.clone())
+        Ok(self
+            .built()
+            .networks
+            .entry(text)
+            .or_insert((network.clone(), SourceRef(Arc::new(Scores(network)))))
+            .0
+            .clone())
     }
 }
 

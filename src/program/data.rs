@@ -40,7 +40,8 @@ pub enum Selector {
     Column(Column),
     /// A column kept as text even where it looks like a number.
     Text(Column),
-    Tensor(Column, Column),
+    /// Of these ranges of columns, one after another.
+    Tensor(Vec<[Column; 2]>),
     /// The cells that are not empty.
     List(Column, Column),
     /// The values of a variable of the path, each with how the path spells it.
@@ -113,6 +114,14 @@ fn range<T>(node: &Node, store: &mut Store, bound: impl Fn(&Node, &mut Store) ->
     }
 }
 
+fn one_or_range(node: &Node, store: &mut Store) -> Result<[Column; 2]> {
+    if let Some(("..", _)) = node.parts() {
+        range(node, store, column)
+    } else {
+        column(node, store).map(|only| [only.clone(), only])
+    }
+}
+
 fn spelling(node: &Node, store: &mut Store) -> Result<(Term, String)> {
     let (value, spelt) = if let Some((":", [value, spelt])) = node.parts() { (value, spelt) } else { (node, node) };
     let spelt = spelt.lower(store);
@@ -124,7 +133,9 @@ fn selector(node: &Node, store: &mut Store) -> Result<Selector> {
         ("row", []) => Ok(Selector::Row),
         ("column", [which]) => column(which, store).map(Selector::Column),
         ("text", [which]) => column(which, store).map(Selector::Text),
-        ("columns", [which]) => range(which, store, column).map(|[first, last]| Selector::Tensor(first, last)),
+        ("columns", [which]) if !which.one_or_many().is_empty() => {
+            each(one_or_range)(which, store).map(Selector::Tensor)
+        }
         ("list", [which]) => range(which, store, column).map(|[first, last]| Selector::List(first, last)),
         ("one_of", [values]) => each(spelling)(values, store).map(Selector::OneOf),
         _ => Err(fault("unknown selector", "use row, column(C), text(C), columns(A..B), list(A..B) or one_of(Values)")),

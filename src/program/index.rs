@@ -34,9 +34,24 @@ pub struct Index {
     following: OnceLock<Box<Index>>,
 }
 
-fn key(columns: u64, args: &[Term]) -> impl Iterator<Item = Term> + '_ {
-    let rests = std::iter::successors(Some(columns), |rest| Some(rest & rest.wrapping_sub(1)));
-    rests.take_while(|&rest| rest != 0).map(|rest| args[rest.trailing_zeros() as usize])
+/// The arguments whose bits are set.
+#[inline]
+fn key(mut columns: u64, args: &[Term]) -> impl Iterator<Item = Term> + '_ {
+    std::iter::from_fn(move || {
+        let arg = args.get(columns.trailing_zeros() as usize).filter(|_| columns != 0)?;
+        columns &= columns - 1;
+        Some(*arg)
+    })
+}
+
+#[inline]
+fn same_key(columns: u64, a: &[Term], b: &[Term]) -> bool {
+    a.iter().zip(b).take(64).enumerate().all(|(at, (a, b))| a == b || columns >> at & 1 == 0)
+}
+
+#[inline]
+fn bits(flags: impl Iterator<Item = bool>) -> u64 {
+    flags.take(64).enumerate().fold(0, |bits, (at, is_set)| bits | u64::from(is_set) << at)
 }
 
 impl Index {
@@ -46,7 +61,8 @@ impl Index {
         let mut next = vec![END; predicate.len()];
         for clause in (0..predicate.len() as u32).rev() {
             let first = if key_of(clause).all(Term::is_ground) {
-                let is_same = |&other: &u32| other != END && key_of(other).eq(key_of(clause));
+                let is_same =
+                    |&other: &u32| same_key(columns, predicate.head(other as usize), predicate.head(clause as usize));
                 let entry = firsts.entry(hash_terms(key_of(clause)), is_same, |&other| hash_terms(key_of(other)));
                 entry.or_insert(END).into_mut()
             } else {
@@ -69,7 +85,7 @@ pub enum Cursor<'a> {
 impl Iterator for Cursor<'_> {
     type Item = usize;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<usize> {
         match self {
             Cursor::Scan { next, end } => (*next < *end).then(|| std::mem::replace(next, *next + 1) as usize),
@@ -88,27 +104,26 @@ impl Predicate {
         self.len() > SCANNED
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn candidates(&self, args: &[Term]) -> Cursor<'_> {
-        let bits = |is_set: &dyn Fn(usize) -> bool| {
-            (0..self.arity.min(64)).fold(0, |bits, at| bits | u64::from(is_set(at)) << at)
-        };
         let scan = Cursor::Scan { next: 0, end: self.len() as u32 };
-        if !self.is_indexed() {
-            return scan;
-        }
+        if self.is_indexed() { self.look_up(args).unwrap_or(scan) } else { scan }
+    }
+
+    fn look_up(&self, args: &[Term]) -> Option<Cursor<'_>> {
         let ground_heads = |at: usize| (0..self.len()).filter(|&clause| self.head(clause)[at].is_ground()).count();
-        let keyable = self.indexes.keyable.get_or_init(|| bits(&|at| 2 * ground_heads(at) >= self.len()));
-        let columns = keyable & bits(&|at| args[at].is_ground());
+        let keyable =
+            self.indexes.keyable.get_or_init(|| bits((0..self.arity).map(|at| 2 * ground_heads(at) >= self.len())));
+        let columns = keyable & bits(args.iter().map(|arg| arg.is_ground()));
         if columns == 0 {
-            return scan;
+            return None;
         }
         let mut index = self.indexes.first.get_or_init(|| Index::build(self, columns));
         while index.columns != columns {
             index = index.following.get_or_init(|| Index::build(self, columns));
         }
-        let is_same = |&clause: &u32| key(columns, self.head(clause as usize)).eq(key(columns, args));
+        let is_same = |&clause: &u32| same_key(columns, self.head(clause as usize), args);
         let keyed = index.firsts.find(hash_terms(key(columns, args)), is_same).copied().unwrap_or(END);
-        Cursor::Chains { index, keyed, open: index.first_open }
+        Some(Cursor::Chains { index, keyed, open: index.first_open })
     }
 }

@@ -157,7 +157,9 @@ impl Linker {
             let called = &predicates[id.0 as usize];
             let (name, is_missing) = ((called.name, called.arity), called.definition == Definition::Missing);
             match standard.get(&name) {
-                Some(&own) if self.code.spans[address].is_none() && (is_missing || !called.module.is_library) => *id = own,
+                Some(&own) if self.code.spans[address].is_none() && (is_missing || !called.module.is_library) => {
+                    *id = own
+                }
                 _ if is_missing => *id = *visible.entry(name).or_insert(*id),
                 _ => {}
             }

@@ -97,13 +97,6 @@ impl<'a> Reader<'a> {
             }
             Rule::braces => Node { kind: Kind::Name(Symbol::BRACES), args: self.all(pair.into_inner())?, span },
             Rule::list => self.list(pair)?,
-            Rule::aggregate => {
-                let parts = pair.into_inner().map(|part| match part.as_rule() {
-                    Rule::name => leaf(Kind::Name(Symbol::new(part.as_str()))),
-                    _ => leaf(Kind::Variable(self.variable(part.as_str()))),
-                });
-                Node::compound("$aggregate", parts.collect(), span)
-            }
             rule => leaf(Kind::Constant(self.store.number(&number(rule, text).at(span)?))),
         };
         Ok(Piece::Operand(node))
@@ -120,7 +113,15 @@ impl<'a> Reader<'a> {
         let is_quoted = functor.as_rule() == Rule::quoted;
         let name =
             if is_quoted { Symbol::new(&unquote(functor.as_str()).at(span)?) } else { Symbol::new(functor.as_str()) };
-        let args = parts.nth(1).map_or(Ok(Vec::new()), |arguments| self.all(arguments.into_inner()))?;
+        let args = match parts.nth(1) {
+            None => Vec::new(),
+            Some(part) if part.as_rule() == Rule::aggregated => {
+                let variable = Kind::Variable(self.variable(only(part.into_inner()).as_str()));
+                let args = vec![Node::leaf(Kind::Name(name), span), Node::leaf(variable, span)];
+                return Ok(Piece::Operand(Node::compound("$aggregate", args, span)));
+            }
+            Some(arguments) => self.all(arguments.into_inner())?,
+        };
         if args.len() > MAX_ARITY {
             return Err(fault(format!("a term has more than {MAX_ARITY} arguments"), "use a list").at(span));
         }

@@ -150,7 +150,7 @@ impl<'a> Statements<'a> {
         };
         let has_arguments = rest.first().is_some_and(|&(token, span)| token == Token::Open && span.start == name.end);
         let is_operator =
-            INFIX_WORDS.contains(&self.text(*name)) && !rest.first().is_some_and(|t| self.text(t.1) == "=");
+            INFIX_WORDS.contains(&self.text(*name)) && rest.first().is_none_or(|next| self.text(next.1) != "=");
         if PREFIX_WORDS.contains(&self.text(*kind)) || is_operator {
             return None;
         }

@@ -93,6 +93,27 @@ impl<'a> Writer<'a> {
         out
     }
 
+    /// Like `instance` for one pattern and many bindings, with the pattern's own text made once where that is simple.
+    pub fn instances(&self, pattern: Term) -> impl Fn(&[Term]) -> String {
+        let is_flat = |&(name, args): &(Symbol, &[Term])| {
+            !args.is_empty() && !self.operators.is_operator(name) && !matches!(name, Symbol::CONS | Symbol::BRACES)
+        };
+        let flat = self.store.callable(pattern).filter(is_flat).map(|(name, args)| (self.text(Term::atom(name)), args));
+        move |bindings| {
+            let Some((name, args)) = &flat else { return self.instance(pattern, bindings) };
+            let mut out = String::with_capacity(name.len() + 8 * args.len() + 1);
+            out.push_str(name);
+            for (at, &arg) in args.iter().enumerate() {
+                out.push(if at == 0 { '(' } else { ',' });
+                match arg.as_slot().and_then(|slot| bindings.get(slot)?.as_int()) {
+                    Some(integer) => out.push_str(itoa::Buffer::new().format(integer)),
+                    None => self.term(&mut out, arg, bindings, 999),
+                }
+            }
+            out + ")"
+        }
+    }
+
     fn atom(&self, out: &mut String, name: Symbol) {
         let text = name.text();
         if self.style == Style::Quoted && needs_quotes(text) { quote(out, text, '\'') } else { token(out, text) }

@@ -43,7 +43,7 @@ pub struct Marginals {
 /// Puts its numbers for each computed tensor, and refuses terms that share so much that their text has no end.
 fn make_printable(planner: &mut Planner, answers: &mut Answers) -> Result<()> {
     let (store, mut tensors, mut parts) = (&mut planner.grounder.store, Vec::new(), 0);
-    for &binding in answers.iter().flat_map(|(bindings, _)| bindings) {
+    for &binding in answers.iter().flat_map(|(bindings, _)| bindings).filter(|binding| binding.as_int().is_none()) {
         store.walk(binding, |part| {
             tensors.extend(matches!(part.as_tensor(), Some(Handle::Lazy(_))).then_some(part));
             parts += 1;
@@ -124,9 +124,9 @@ pub fn marginals(planner: &mut Planner, goals: &[Goal]) -> Result<Marginals> {
         posterior.queries.iter().enumerate().map(|(at, &value)| (value, posterior.errors.get(at).copied()));
     let mut answers = Vec::with_capacity(found.iter().map(Answers::len).sum());
     for (&(goal, _), own) in goals.iter().zip(&found) {
-        let before = answers.len();
+        let (before, text) = (answers.len(), writer.instances(goal));
         for (bindings, truth) in own.iter() {
-            let atom = writer.instance(goal, bindings);
+            let atom = text(bindings);
             match if truth == Truth::TRUE { None } else { values.next() } {
                 Some((value, None)) if value.is_zero() => {}
                 Some((value, standard_error)) => answers.push(Answer {

@@ -2,7 +2,6 @@
 //! convolution, `max` over ties, `relu` at zero and `softmax_last_dim`.
 
 use super::chain::Chain;
-use super::kernels::Convolution;
 use super::stage::{Kind, Stage, dropout_factor};
 use super::{Activation, Pooling, Window};
 use crate::diagnostic::Result;
@@ -23,7 +22,8 @@ fn apply(stage: &Stage, x: &Tensor, learns: bool, random: Option<Stream>) -> Res
     let parameter = |at: usize| stage.parameters.as_ref().map_or(Ok(x.clone()), |pair| pair[at].tensor(learns));
     Ok(match &stage.kind {
         Kind::Dense(dense) => x.reshape((rows, dense.inputs))?.matmul(&parameter(0)?)?.broadcast_add(&parameter(1)?)?,
-        Kind::Convolution(Convolution { geometry: layer, .. }) => {
+        Kind::Convolution(convolution) => {
+            let layer = convolution.geometry;
             let ([channels, height, width], padding) = (layer.input, layer.window.padding);
             let image = x
                 .reshape((rows, channels, height, width))?

@@ -11,7 +11,7 @@ const MAX_OUTPUT: usize = 1 << 28;
 
 pub enum Kind {
     Dense(Dense),
-    Convolution(Convolution),
+    Convolution(Box<Convolution>),
     Pool(Pool),
     Activation(Activation),
     /// Over the last axis.
@@ -98,7 +98,7 @@ pub fn stages(layers: &[(usize, Layer)], mut shape: Vec<usize>, owner: Owner) ->
                     * (input[1] + 2 * window.padding + window.stride)
                     * (input[2] + 2 * window.padding + window.stride);
                 check_size(number, 2 * padded * window.size)?;
-                (Kind::Convolution(Convolution::new(geometry)), Some(parameters), geometry.output.to_vec())
+                (Kind::Convolution(Box::new(Convolution::new(geometry))), Some(parameters), geometry.output.to_vec())
             }
             Layer::Pool(pooling, window) => {
                 let ([channels, height, width], output) = image(&shape, window, &name("pooling"))?;

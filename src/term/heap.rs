@@ -113,7 +113,7 @@ impl Heap {
     }
 
     /// Follows bindings to a value or an unbound variable.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&self, mut term: Term) -> Term {
         while term.is_variable() && self.cells[term.payload()] != term {
             term = self.cells[term.payload()];
@@ -121,7 +121,7 @@ impl Heap {
         term
     }
 
-    #[inline]
+    #[inline(always)]
     fn cells<'a>(&'a self, store: &'a Store, compound: Term) -> &'a [Term] {
         if compound.tag() == tag::CELL { compound_at(&self.cells, compound.payload()) } else { store.cells(compound) }
     }
@@ -169,7 +169,7 @@ impl Heap {
         if length > self.cells.len() { Err(cyclic_term()) } else { Ok(()) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bind(&mut self, variable: Term, value: Term) {
         self.cells[variable.payload()] = value;
         if variable.payload() < self.protected.cells as usize {
@@ -177,7 +177,7 @@ impl Heap {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_slot(&mut self, slot: usize, value: Term) {
         self.slots[slot] = value;
         if slot < self.protected.slots as usize {
@@ -185,7 +185,7 @@ impl Heap {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unify(&mut self, store: &Store, left: Term, right: Term) -> Result<bool> {
         self.unify_below(store, left, right, 0)
     }
@@ -225,7 +225,7 @@ impl Heap {
     }
 
     /// A quick test that is false only if a stored pattern cannot unify with a resolved value.
-    #[inline]
+    #[inline(always)]
     pub fn may_match(&self, store: &Store, pattern: Term, value: Term) -> bool {
         if pattern == value || pattern.tag() == tag::SLOT || value.is_variable() {
             return true;
@@ -237,7 +237,7 @@ impl Heap {
     }
 
     /// Unifies a stored pattern, whose slots start at `base`, with a live term. It builds only what it must.
-    #[inline]
+    #[inline(always)]
     pub fn matches(&mut self, store: &Store, pattern: Term, base: usize, value: Term) -> Result<bool> {
         match pattern.tag() {
             tag::SLOT => match self.slots[base + pattern.payload()] {
@@ -248,6 +248,11 @@ impl Heap {
                 held => self.unify(store, held, value),
             },
             tag::OPEN => self.matches_compound(store, pattern, base, self.resolve(value)),
+            _ if pattern == value => Ok(true),
+            _ if value.is_variable() && self.cells[value.payload()] == value => {
+                self.bind(value, pattern);
+                Ok(true)
+            }
             _ => self.unify(store, pattern, value),
         }
     }
@@ -265,7 +270,7 @@ impl Heap {
         for (at, &part) in cells.iter().enumerate().skip(1) {
             let arg = self.cells(store, value)[at];
             let matched = match part.tag() {
-                tag::OPEN => deeper(|| self.matches(store, part, base, arg))?,
+                tag::OPEN => deeper(|| self.matches_compound(store, part, base, self.resolve(arg)))?,
                 _ => self.matches(store, part, base, arg)?,
             };
             if !matched {
@@ -276,7 +281,7 @@ impl Heap {
     }
 
     /// The live term for a stored pattern whose slots start at `base`. Ground parts are shared, not copied.
-    #[inline]
+    #[inline(always)]
     pub fn instantiate(&mut self, store: &Store, pattern: Term, base: usize) -> Term {
         match pattern.tag() {
             tag::SLOT => match self.slots[base + pattern.payload()] {
@@ -327,7 +332,7 @@ impl Heap {
     }
 
     /// Stores a live term as it is bound now.
-    #[inline]
+    #[inline(always)]
     pub fn freeze(&self, store: &mut Store, term: Term, variables: &mut Variables) -> Result<Term> {
         let term = self.resolve(term);
         match term.tag() {

@@ -149,6 +149,12 @@ impl Term {
         (self.0 & 3 == 0).then_some(self.0 as i64 >> 2)
     }
 
+    /// The word, if half of it is enough.
+    #[inline]
+    pub fn narrow(self) -> Option<u32> {
+        self.0.try_into().ok()
+    }
+
     pub fn as_index(self) -> Option<usize> {
         usize::try_from(self.as_int()?).ok()
     }

@@ -56,7 +56,7 @@ impl Store {
     }
 
     /// The functor and then the arguments of a stored compound.
-    #[inline]
+    #[inline(always)]
     pub(super) fn cells(&self, compound: Term) -> &[Term] {
         match &self.base {
             Some(base) if compound.payload() < self.offset => compound_at(&base.cells, compound.payload()),
@@ -172,7 +172,7 @@ impl Store {
     }
 
     /// The arguments of a compound; none for any other term.
-    #[inline]
+    #[inline(always)]
     pub fn args(&self, term: Term) -> &[Term] {
         if term.is_compound() { &self.cells(term)[1..] } else { &[] }
     }

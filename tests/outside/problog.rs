@@ -19,14 +19,14 @@ fn run(path: &Path, task: Task) -> Result<Report, Error> {
     Program::load(Source::Path(path), &options)?.run()
 }
 
-/// An atom without what the two programs write differently: spaces, brackets, and the names of variables.
+/// An atom without what the two programs write differently: spaces, brackets, quotes, and the names of variables.
 fn bare(atom: &str) -> String {
     let words = atom.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
     let unnamed = words.map(|word| match word.starts_with(|c: char| c == '_' || c.is_uppercase()) {
         true => word.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_'),
         false => word,
     });
-    unnamed.collect::<String>().replace([' ', '(', ')'], "")
+    unnamed.collect::<String>().replace([' ', '(', ')', '\''], "")
 }
 
 /// What lgc's message says for each of ProbLog's exceptions.

@@ -54,7 +54,9 @@ fn a_table_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_doubtful_or_damaged_table_is_refused_with_the_cause() {
     let whole = gzip(b"user,stars\nann,4\n");
-    let cases: [(&[u8], &str); 8] = [
+    let cases: [(&[u8], &str); 10] = [
+        (b"user;stars\nann;4,5\nbob;1.200\n", "the point in `1.200` may mark thousands"),
+        (b"user,stars\nann,4\nbob,5\nTotal,9\n", "line 4, column 1 (user): this row holds the totals"),
         (b"ann,good\nbob,bad\n", "may be a header or data"),
         (b"user;stars\nann;1,234\n", "line 2, column 2 (stars): the comma in `1,234` may mark decimals or thousands"),
         (b"user,stars\nann,12%\n", "formatted number"),
@@ -75,7 +77,7 @@ fn selectors_and_path_variables_pick_their_parts() {
     let program = r#"
         data movie(Split, I, Code, Point, Genres) {
             from = "movies_{Split}.csv".  header = false.
-            I = row.  Code = text(1).  Point = columns(2..3).  Genres = list(4..last).
+            I = row.  Code = text(1).  Point = columns([3, 2..2]).  Genres = list(4..last).
         }
         found(Split, I, Code, Genres) :- movie(Split, I, Code, Point, Genres), sum(Point) =:= 3."#;
     let files: [(&str, &[u8]); 2] =

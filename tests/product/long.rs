@@ -49,10 +49,13 @@ const ADDITION: &str = "
     number([X|Xs], So, N) :- digit(X, D), Next is 10 * So + D, number(Xs, Next, N).
     naive(Xs, Ys, Sum) :- number(Xs, 0, A), number(Ys, 0, B), Sum is A + B.\n";
 
-/// The program, each place's two distributions from the units up, and the names of the two numbers' digits.
-fn uncertain_numbers(length: usize) -> (String, Vec<[Vec<f64>; 2]>, [Vec<String>; 2]) {
+/// The distributions of the two digits in one column.
+type Place = [Vec<f64>; 2];
+
+/// The program, the places from the units up, and the names of the two numbers' digits.
+fn uncertain_numbers(length: usize) -> (String, Vec<Place>, [Vec<String>; 2]) {
     let (mut dice, mut text) = (Dice(2), ADDITION.to_string());
-    let places: Vec<[Vec<f64>; 2]> = (0..length).map(|_| [0, 1].map(|_| dice.distribution(10))).collect();
+    let places: Vec<Place> = (0..length).map(|_| [0, 1].map(|_| dice.distribution(10))).collect();
     let names = ["a", "b"].map(|number| (0..length).map(|place| format!("{number}{place}")).collect::<Vec<_>>());
     for (place, side) in (0..length).flat_map(|place| [(place, 0), (place, 1)]) {
         text += &format!(
@@ -64,7 +67,7 @@ fn uncertain_numbers(length: usize) -> (String, Vec<[Vec<f64>; 2]>, [Vec<String>
 }
 
 /// The logarithm of the probability that the numbers add up to these digits, with no last carry.
-fn carry_recurrence(places: &[[Vec<f64>; 2]], sum: &[usize]) -> f64 {
+fn carry_recurrence(places: &[Place], sum: &[usize]) -> f64 {
     let (mut carries, mut log) = ([1., 0.], 0.);
     for ([first, second], &digit) in places.iter().zip(sum) {
         let mut next = [0., 0.];
@@ -176,4 +179,25 @@ fn deep_proofs_and_long_terms_need_no_stack() {
     ));
     assert_near(report.queries[0].value, 0.9999f64.powi(20_000), 1e-9);
     assert_eq!((report.value("copied"), report.value("total(100000)")), (Some(1.), Some(1.)));
+}
+
+#[test]
+fn a_large_closure_matches_a_search_from_each_node() {
+    let mut dice = Dice(3);
+    let edges: Vec<[usize; 2]> = (0..600).map(|_| [dice.below(300), dice.below(300)]).collect();
+    let reached = |start: usize| {
+        let (mut seen, mut pending) = (std::collections::HashSet::new(), vec![start]);
+        while let Some(node) = pending.pop() {
+            pending.extend(edges.iter().filter(|edge| edge[0] == node && seen.insert(edge[1])).map(|edge| edge[1]));
+        }
+        seen.len()
+    };
+    let facts: String = edges.iter().map(|[from, to]| format!("edge({from}, {to}).\n")).collect();
+    for step in ["edge(Z, Y)", "hop(Z, Y)"] {
+        let rules = format!(
+            ":- table hop/2. hop(X, Y) :- edge(X, Y). path(X, Y) :- edge(X, Y). path(X, Y) :- path(X, Z), {step}."
+        );
+        let answers = run(&format!("{facts}{rules} query(path(_, _)).")).queries.len();
+        assert!(answers == (0..300).map(reached).sum() && answers > 30_000, "{answers}");
+    }
 }

@@ -13,6 +13,7 @@ use crate::tensor::Function;
 use crate::term::{Number, Symbol, Term};
 
 impl Grounder<'_> {
+    #[inline(never)]
     pub(super) fn builtin(&mut self, builtin: Builtin) -> Result<bool> {
         let first = self.args[0];
         Ok(match builtin {

@@ -14,6 +14,9 @@ use smallvec::SmallVec;
 /// What making a state costs, in the units of the race.
 const STATE_COST: usize = 3;
 
+/// The values on which two tables are joined.
+type Key = SmallVec<[u16; 8]>;
+
 #[derive(Default)]
 struct Table {
     words: Vec<u16>,
@@ -110,7 +113,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// The top table's states, by their values for the shared vertices.
-    fn partners(&self, shared: &[u32]) -> (Vec<Field>, HashMap<SmallVec<[u16; 8]>, Vec<u32>>) {
+    fn partners(&self, shared: &[u32]) -> (Vec<Field>, HashMap<Key, Vec<u32>>) {
         let mut fields: Vec<Field> = Vec::new();
         for field in shared.iter().map(|&vertex| self.layout.field(self.steps, vertex)) {
             match fields.iter_mut().find(|other| other.word == field.word) {
@@ -229,7 +232,7 @@ impl<'a> Sweep<'a> {
     }
 }
 
-fn key(fields: &[Field], state: &[u16]) -> SmallVec<[u16; 8]> {
+fn key(fields: &[Field], state: &[u16]) -> Key {
     fields.iter().map(|field| state[field.word] & field.mask).collect()
 }
 
