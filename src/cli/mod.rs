@@ -43,9 +43,8 @@ pub fn main() -> ExitCode {
         Err(Failure::Output(error)) => (1, format!("Error: cannot write the results: {error}\n")),
         Err(Failure::WrongCall(message, hint)) => (2, format!("Error: {message}\n  Help: {hint}\n")),
         Err(Failure::Program(error)) => {
-            if is_json {
-                _ = write_error_json(&error, &mut out);
-            }
+            _ = if is_json { write_error_json(&error, &mut out) } else { out.write_all(error.output.as_bytes()) }
+                .and_then(|()| out.flush());
             (1 + u8::from(error.is_wrong_call), rendered(&error.problems, Severity::Error))
         }
     };

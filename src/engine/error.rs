@@ -43,6 +43,8 @@ pub struct Error {
     pub problems: Vec<Problem>,
     /// Whether the options are at fault, rather than the program or its data.
     pub is_wrong_call: bool,
+    /// What the program had written before it failed.
+    pub output: String,
 }
 
 impl Place {
@@ -68,7 +70,11 @@ impl Error {
     pub(super) fn new(faults: impl IntoIterator<Item = Fault>, sources: &Sources) -> Error {
         let faults: Vec<Fault> = faults.into_iter().collect();
         let is_wrong_call = faults.iter().all(|fault| fault.cause == Cause::WrongCall);
-        Error { problems: faults.into_iter().map(|fault| Problem::new(&fault, sources)).collect(), is_wrong_call }
+        Error {
+            problems: faults.into_iter().map(|fault| Problem::new(&fault, sources)).collect(),
+            is_wrong_call,
+            output: String::new(),
+        }
     }
 
     /// An error that no text of a program is at fault for.

@@ -5,6 +5,7 @@ mod model;
 mod options;
 mod program;
 mod results;
+mod run;
 mod tasks;
 
 pub use error::{Error, Place, Problem};

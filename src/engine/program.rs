@@ -1,14 +1,11 @@
-//! A loaded program.
+//! Loading a program, with its data and its weights.
 
 use super::model::{Manifest, Saved};
-use super::{Error, Event, Options, Problem, Report};
-use crate::diagnostic::{At, Cause, Fault, Result, Sources, Span, closest, fault, suggest};
-use crate::infer::{Planner, Runtime};
-use crate::learn::{self, Networks};
+use super::{Error, Options};
+use crate::diagnostic::{Cause, Fault, Result, Sources, closest, fault, suggest};
+use crate::learn::Networks;
 use crate::program::{self, Action, Loaded, Semantics, Text, bundled_program, bundled_programs, read_text};
 use crate::random::Stream;
-use crate::syntax::{Statements, parse};
-use crate::tasks::{self, Goal};
 use crate::tensor::{Array, Parameters, parallel};
 use std::path::Path;
 use std::sync::Arc;
@@ -31,8 +28,8 @@ pub struct Program {
     /// The learnable clauses, as the last training left them.
     pub(super) learnt: Vec<String>,
     /// The one that the options ask for.
-    semantics: Option<Semantics>,
-    arrays: Vec<Array>,
+    pub(super) semantics: Option<Semantics>,
+    pub(super) arrays: Vec<Array>,
 }
 
 impl Source<'_> {
@@ -143,178 +140,9 @@ impl Program {
         manifest.check_fits(&program).map(|()| program).map_err(one)
     }
 
-    pub(super) fn runtime(&self) -> Runtime<'_> {
-        Runtime {
-            database: &self.loaded.database,
-            operators: &self.loaded.operators,
-            arrays: &self.arrays,
-            learners: &self.networks,
-            limits: &self.options.limits,
-            kernels: self.options.kernels,
-            random: Stream::new(self.options.seed.unwrap_or(0)),
-            semantics: [self.semantics, self.loaded.declarations.semantics],
-        }
-    }
-
-    /// One unknown predicate is a reason to report the program's others too.
-    pub(super) fn error(&self, fault: Fault, sources: &Sources) -> Error {
-        let others = if fault.cause == Cause::UnknownPredicate {
-            self.loaded.database.unknown_calls(sources)
-        } else {
-            Vec::new()
-        };
-        let message = fault.message.clone();
-        Error::new(std::iter::once(fault).chain(others.into_iter().filter(|other| other.message != message)), sources)
-    }
-
-    /// Runs the program's actions in order, and then answers its queries.
-    pub fn run(&mut self) -> Result<Report, Error> {
-        self.run_observed(|_| {})
-    }
-
-    /// Like `run`, telling `observe` of each step.
-    pub fn run_observed(&mut self, mut observe: impl FnMut(Event) + Send) -> Result<Report, Error> {
-        let (mut report, mut sources) = (Report::default(), self.sources.clone());
-        self.run_into(&mut report, &mut sources, &mut observe).map_err(|fault| self.error(fault, &sources))?;
-        if let Some(last) = report.trainings.last() {
-            self.learnt.clone_from(&last.learnt);
-        }
-        Ok(self.with_warnings(report))
-    }
-
-    fn run_into(
-        &self,
-        report: &mut Report,
-        sources: &mut Sources,
-        observe: &mut (dyn FnMut(Event) + Send),
-    ) -> Result<()> {
-        let runtime = self.runtime();
-        let mut planner = Planner::new(&runtime);
-        for &(goal, span) in &self.loaded.declarations.startup {
-            if planner.grounder.solve(goal).at(span)?.len() == 0 {
-                self.warn(report, "this directive failed", "a directive is a goal that should hold", Some(span));
-            }
-        }
-        if !self.loaded.declarations.actions.is_empty() {
-            parallel::with_threads(self.options.threads, || self.run_actions(report, observe))??;
-            planner.weights_changed();
-        }
-        planner.set_semantics(runtime.semantics(None));
-        let goals: Vec<Goal> =
-            tasks::stated(&mut planner.grounder, "query", 1)?.into_iter().map(|(args, span)| (args[0], span)).collect();
-        self.run_task(&mut planner, &goals, sources, report)?;
-        report.output += &planner.grounder.output;
-        Ok(())
-    }
-
-    fn run_actions(&self, report: &mut Report, observe: &mut dyn FnMut(Event)) -> Result<()> {
-        let (runtime, blocks) = (self.runtime(), &self.loaded.declarations.examples);
-        for (number, action) in self.loaded.declarations.actions.iter().enumerate() {
-            match action {
-                Action::Train(block) if self.options.model.is_some() && !self.options.keeps_training => {
-                    self.warn(
-                        report,
-                        "a model is loaded, so this block does not run",
-                        "add --keep-training to train it further",
-                        Some(block.span),
-                    );
-                }
-                Action::Train(block) => {
-                    let runtime = Runtime { database: &learn::with_given(&runtime, &block.on)?, ..runtime };
-                    let training = learn::train(&runtime, &self.networks, blocks, block, number, &mut |step| {
-                        observe(Event::Step(step))
-                    })?;
-                    if training.skipped > 0 {
-                        let message = format!("examples without a proof were skipped ({} in all)", training.skipped);
-                        self.warn(report, &message, "remove `unprovable = skip` to see the first", Some(block.span));
-                    }
-                    observe(Event::Trained(&training));
-                    report.trainings.push(training);
-                }
-                Action::Evaluate(block) => {
-                    let evaluation = learn::evaluate(
-                        &Runtime { database: &learn::with_given(&runtime, &block.on)?, ..runtime },
-                        blocks,
-                        block,
-                    )?;
-                    if evaluation.unprovable > 0 {
-                        let message =
-                            format!("examples without a proof count as wrong ({} in all)", evaluation.unprovable);
-                        self.warn(
-                            report,
-                            &message,
-                            "check that their labels are among the goal's answers",
-                            Some(block.span),
-                        );
-                    }
-                    observe(Event::Evaluated(&evaluation));
-                    report.evaluations.push(evaluation);
-                }
-            }
-        }
-        if let Some(span) = tasks::evidence_place(&self.loaded.database) {
-            self.warn(
-                report,
-                "evidence applies to queries, not to examples",
-                "to condition an example, put the goal in its rule",
-                Some(span),
-            );
-        }
-        Ok(())
-    }
-
-    pub(super) fn warn(&self, report: &mut Report, message: &str, hint: &str, span: Option<Span>) {
-        let mut warning = fault(message, hint);
-        warning.span = span;
-        report.warnings.push(Problem::new(&warning, &self.sources));
-    }
-
-    /// Warns of weights that were used just as they were drawn.
-    pub(super) fn with_warnings(&self, mut report: Report) -> Report {
-        let (all, networks) = (self.networks.parameters.all(), self.networks.descriptions());
-        let is_used = |name: &&String| all.iter().any(|each| each.group == **name && !each.values().numbers.is_empty());
-        for name in networks.keys().filter(is_used) {
-            if all.iter().all(|each| each.group != *name || !each.values().is_trained) {
-                let hint = "train it with `lgc run --out DIR`, and load it with `--model DIR`";
-                self.warn(
-                    &mut report,
-                    &format!("the network {name} is untrained, so its weights are random"),
-                    hint,
-                    None,
-                );
-            }
-        }
-        report
-    }
-
-    /// Answers one goal, given the program's evidence. No action runs.
-    pub fn query(&self, goal: &str) -> Result<Report, Error> {
-        self.with_goal(goal, |planner, goal, sources, report| self.run_task(planner, &[goal], sources, report))
-    }
-
-    /// Parses a goal, and has `work` fill a report for it.
-    pub(super) fn with_goal(
-        &self,
-        text: &str,
-        work: impl FnOnce(&mut Planner, Goal, &mut Sources, &mut Report) -> Result<()>,
-    ) -> Result<Report, Error> {
-        let (runtime, mut sources, mut report) = (self.runtime(), self.sources.clone(), Report::default());
-        let mut planner = Planner::new(&runtime);
-        let outcome = sources.add("<goal>", text.to_string(), false).and_then(|file| {
-            let span = Statements::new(text, file).single_term()?;
-            let mut parsed = parse(&sources, span, &self.loaded.operators, &mut planner.grounder.store, &[])?;
-            self.loaded.declarations.put_params(&mut parsed.node, false)?;
-            let goal = parsed.node.lower(&mut planner.grounder.store);
-            planner.set_semantics(runtime.semantics(None));
-            work(&mut planner, (goal, span), &mut sources, &mut report)
-        });
-        report.output = planner.grounder.output;
-        outcome.map(|()| self.with_warnings(report)).map_err(|fault| self.error(fault, &sources))
-    }
-
     /// Writes the weights to a folder, as `model.safetensors` and the readable `model.txt`. Each appears whole or not
     /// at all. Unless `overwrites`, a model that is already there is left alone, and that is an error.
     pub fn save(&self, folder: &Path, overwrites: bool) -> Result<(), Error> {
-        Manifest::of(self).save(self, folder, overwrites).map_err(|fault| self.error(fault, &self.sources))
+        Manifest::of(self).save(self, folder, overwrites).map_err(Error::unplaced)
     }
 }

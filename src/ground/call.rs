@@ -4,7 +4,9 @@ use super::machine::Alternative;
 use super::{Grounder, Note};
 use crate::diagnostic::{Cause, Fault, Result, Span, fault};
 use crate::limits::deeper;
-use crate::program::{BodyCompiler, Cursor, Definition, Instruction, Module, Predicate, PredicateId, Tabling};
+use crate::program::{
+    BodyCompiler, Cursor, Definition, Instruction, Module, Predicate, PredicateId, Tabling, for_any_arity,
+};
 use crate::syntax::{Node, show};
 use crate::term::{Symbol, Term};
 
@@ -135,6 +137,10 @@ impl<'p> Grounder<'p> {
             _ if is_connective(name, args.len()) => {
                 let whole = self.heap.compound(name, &args);
                 self.call_connectives(whole, module)
+            }
+            _ if let Some(id) = self.world.database.find(Module::USER, for_any_arity(name), 1) => {
+                self.args = vec![self.heap.list(&args)];
+                self.call(id, false)
             }
             _ => self.unknown(name, args.len()),
         }

@@ -92,8 +92,6 @@ pub struct Grounder<'p> {
     pub graph: Graph,
     /// One variable for each set of learnable probabilities that has been met.
     pub learnable: Graph,
-    /// What the program has written.
-    pub output: String,
     /// Whether tensors are placeholders, so that any use of their values must be refused.
     pub is_abstract: bool,
     /// Whether anything here depends on the weights as they were when it was grounded.
@@ -137,7 +135,6 @@ impl<'p> Grounder<'p> {
             store: Store::over(&world.database.store),
             graph: Graph::default(),
             learnable: Graph::default(),
-            output: String::new(),
             is_abstract: false,
             used_oracle: false,
             pruning: Pruning::default(),
@@ -463,7 +460,7 @@ impl<'p> Grounder<'p> {
         let stacks = size_of_val(&self.frames[..]) + size_of_val(&self.choices[..]) + size_of_val(&self.found[..]);
         let terms =
             self.heap.memory() + self.store.memory() + size_of_val(&self.saved[..]) + size_of_val(&self.proof[..]);
-        let memory = (stacks + terms + self.cache_memory() + self.output.len()).saturating_add(more);
+        let memory = (stacks + terms + self.cache_memory() + self.world.output.text().len()).saturating_add(more);
         self.world.limits.check(self.start, Usage { memory, depth: self.frames.len() }, || {
             let table = &self.tables[self.context.owner];
             let predicate = self.last_called.map(|id| self.world.database.predicate(id).indicator());

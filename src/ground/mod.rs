@@ -27,6 +27,7 @@ use crate::program::Database;
 use crate::random::Stream;
 use crate::syntax::Operators;
 use crate::term::{Store, Term};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// What grounding sometimes needs to know of values. An implementation may itself ground other goals.
 pub trait Oracle: Sync {
@@ -40,7 +41,7 @@ pub trait Oracle: Sync {
     fn probabilities(&self, store: &Store, graph: &Graph, goals: &[Truth], evidence: Truth) -> Result<Vec<f64>>;
 }
 
-/// All that a grounder reads and never changes.
+/// All that the grounders of one run share.
 #[derive(Clone, Copy)]
 pub struct World<'p> {
     pub database: &'p Database,
@@ -48,4 +49,15 @@ pub struct World<'p> {
     pub limits: &'p Limits,
     pub random: Stream,
     pub oracle: &'p dyn Oracle,
+    pub output: &'p Output,
+}
+
+/// What a program has written, whichever goal or action wrote it.
+#[derive(Default)]
+pub struct Output(Mutex<String>);
+
+impl Output {
+    pub fn text(&self) -> MutexGuard<'_, String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }

@@ -1,11 +1,14 @@
 //! Pruning by weight while grounding, for the approximate semantics.
 
 use super::{Graph, Grounder, Node, Truth, Weights};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Cause, Result, fault};
 use crate::limits::deeper;
 use crate::term::{Handle, Term};
 use hashbrown::HashMap;
 use std::sync::Arc;
+
+/// Pruning that keeps more answers also follows calls deeper, in this proportion.
+const DEPTH_FOR_EACH_ANSWER: usize = 64;
 
 #[derive(Default)]
 pub struct Pruning {
@@ -16,6 +19,8 @@ pub struct Pruning {
     pub answers: Option<usize>,
     /// The most answers that a table may have if it keeps them all.
     pub most_answers: Option<usize>,
+    /// Likewise, how deeply uncertain calls may nest.
+    pub deepest: Option<usize>,
     /// The tensors of the goals to come. A network that is asked about one is run on them all.
     pub expected: Vec<Term>,
     pub(super) known: Known,
@@ -92,6 +97,15 @@ impl Grounder<'_> {
     /// Under negation or `findall` every answer matters, so nothing is dropped there.
     pub(super) fn beam(&self) -> Option<usize> {
         self.pruning.answers.filter(|_| self.context.barrier.is_none())
+    }
+
+    /// Whether to put off a call, so that a recursion with no last step still has likeliest proofs.
+    pub(super) fn is_too_deep(&self) -> Result<bool> {
+        let depth = self.tables.unfinished.len();
+        if self.pruning.answers.is_none() && self.pruning.deepest.is_some_and(|deepest| depth > deepest) {
+            return Err(fault("the uncertain calls nest too deeply", "prune them").because(Cause::TooManyAnswers));
+        }
+        Ok(self.beam().is_some_and(|kept| depth > kept.saturating_mul(DEPTH_FOR_EACH_ANSWER)))
     }
 
     /// Keeps the likeliest answers of a finished table, and all the certain ones.

@@ -27,6 +27,10 @@ impl Grounder<'_> {
                 Some(position) => self.suspend(table, position),
             };
         }
+        if predicate.is_uncertain && self.is_too_deep()? {
+            self.inherit_dropped(Truth::TRUE);
+            return Ok(false);
+        }
         // The work that these answers make belongs to the components that are open now.
         self.tables.catch_up(&mut self.graph);
         let table = self.tables.open(Some(key), goal, self.args.len(), true);

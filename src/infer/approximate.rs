@@ -1,12 +1,15 @@
 //! Solving a goal under `top_k` and `viterbi`: each answer stands for its best proofs alone.
 
-use super::proofs::best_proofs;
+use super::proofs::{Proof, best_proofs};
 use crate::diagnostic::{Cause, Result};
 use crate::ground::{Answers, Grounder};
 use crate::term::Term;
 
 /// Tables keep at least this many answers at first, and four times as many in each further round.
 const NARROWEST: usize = 4;
+
+/// A proof this many nats below the best is lost in the rounding of their sum.
+const NEGLIGIBLE: f64 = 45.;
 
 /// Which answers are needed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,10 +41,12 @@ fn widen(grounder: &mut Grounder, goal: Term, count: usize, needed: Needed) -> R
         let proofs = best_proofs(grounder, &answers.truths, count)?;
         let dropped = best_proofs(grounder, answers.dropped.as_slice(), 1)?;
         let bound = dropped.iter().flatten().next().map(|proof| proof.log_probability - 1e-9);
-        let is_sure: Vec<bool> = proofs
-            .iter()
-            .map(|own| bound.is_none_or(|bound| own.get(count - 1).is_some_and(|last| last.log_probability >= bound)))
-            .collect();
+        let to_beat = |own: &Vec<Proof>| {
+            own.get(count - 1)
+                .map(|last| last.log_probability)
+                .or(own.first().map(|best| best.log_probability - NEGLIGIBLE))
+        };
+        let is_sure: Vec<bool> = proofs.iter().map(|own| bound.is_none() || to_beat(own) >= bound).collect();
         // An answer that is not sure must not be able to outrank the best that is.
         let best = |wanted: bool| {
             proofs

@@ -20,6 +20,8 @@ const SHAPE_CACHE: usize = 1 << 16;
 /// The most uncertain answers that one goal may have, and the most that are searched without pruning.
 const MOST_ANSWERS: usize = 1_000_000;
 const MOST_SEARCHED: usize = 10_000;
+/// The deepest nesting of uncertain calls that is searched without pruning.
+const DEEPEST_SEARCHED: usize = 100_000;
 
 type Rows = SmallVec<[(u32, u32); 4]>;
 
@@ -117,6 +119,7 @@ impl<'p> Planner<'p> {
             self.shapes.clear();
         }
         self.grounder.pruning.values = if let Semantics::TopValues(count) = semantics { Some(count) } else { None };
+        self.grounder.pruning.deepest = self.proofs().map(|_| DEEPEST_SEARCHED);
         self.grounder.pruning.most_answers = Some(if self.proofs().is_some() { MOST_SEARCHED } else { MOST_ANSWERS });
     }
 

@@ -5,7 +5,7 @@ use super::lower::Lowering;
 use super::plan::Method;
 use super::{Batch, Plan, Posterior};
 use crate::diagnostic::{Result, fault};
-use crate::ground::{Graph, Oracle, Truth, World};
+use crate::ground::{Graph, Oracle, Output, Truth, World};
 use crate::limits::Limits;
 use crate::program::{Database, Semantics};
 use crate::random::Stream;
@@ -31,6 +31,7 @@ pub struct Runtime<'a> {
     pub limits: &'a Limits,
     pub kernels: Kernels,
     pub random: Stream,
+    pub output: &'a Output,
     /// The semantics asked for from outside, and the program's own.
     pub semantics: [Option<Semantics>; 2],
 }
@@ -43,6 +44,7 @@ impl Runtime<'_> {
             limits: self.limits,
             random: self.random,
             oracle: self,
+            output: self.output,
         }
     }
 

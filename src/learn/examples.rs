@@ -3,7 +3,7 @@
 use crate::diagnostic::{At, Result, Span, fault};
 use crate::ground::{Grounder, Truth};
 use crate::infer::{Planner, Runtime};
-use crate::program::{BodyCompiler, Database, ExampleBlock, Loss, Sets};
+use crate::program::{BodyCompiler, Database, ExampleBlock, Loss, Module, Sets};
 use crate::syntax::show;
 use crate::term::{Symbol, Term, arithmetic};
 use std::sync::Arc;
@@ -100,6 +100,13 @@ pub fn with_given(runtime: &Runtime, sets: &Sets) -> Result<Database> {
                 let message = format!("`{}` cannot be given", show(&grounder.store, bindings[variables]));
                 return Err(fault(message, "`given` adds plain ground facts, found by a certain goal").at(span));
             };
+            if database.find(Module::USER, name, args.len()).is_some_and(|id| database.predicate(id).module.is_library)
+            {
+                let hint = format!("make it the program's own with `:- dynamic {name}/{}.`", args.len());
+                return Err(
+                    fault(format!("facts are given for {name}/{}, which is the library's", args.len()), hint).at(span)
+                );
+            }
             database.relation(name, args.len(), span).add_facts(args.to_vec(), 1);
         }
     }

@@ -1,8 +1,8 @@
 //! A program's networks, each built when it is first used.
 
 use super::layers::LayerReader;
-use crate::diagnostic::{At, Result, Span, fault, suggest};
-use crate::ground::{Grounder, Oracle, World};
+use crate::diagnostic::{At, Fault, Result, Span, fault, suggest};
+use crate::ground::{Graph, Grounder, Oracle, Output, Truth, World};
 use crate::infer::Learners;
 use crate::limits::Limits;
 use crate::program::Loaded;
@@ -35,7 +35,7 @@ impl Networks {
         limits: Limits,
         parameters: Parameters,
         saved: BTreeMap<String, String>,
-    ) -> Result<Networks, Vec<crate::diagnostic::Fault>> {
+    ) -> Result<Networks, Vec<Fault>> {
         let built = Mutex::new(Built { descriptions: saved, ..Built::default() });
         let networks = Networks { program, limits, parameters: Arc::new(parameters), built };
         let plain = networks.program.declarations.networks.iter().filter(|declared| declared.name.is_ground());
@@ -126,12 +126,14 @@ impl Learners for Networks {
         let (Loaded { database, operators, .. }, text) =
             (&*self.program, Writer::quoted(store, &self.program.operators).text(name));
         if !self.built().networks.contains_key(&text) {
+            let output = Output::default();
             let mut grounder = Grounder::new(World {
                 database,
                 operators,
                 limits: &self.limits,
                 random: self.parameters.random,
                 oracle: &NoValues,
+                output: &output,
             });
             let name = grounder.store.import(store, name);
             self.build(&mut grounder, name, 0)?;
@@ -168,17 +170,11 @@ impl Oracle for NoValues {
         no_values()
     }
 
-    fn distributions(&self, _: &Store, _: &crate::ground::Graph, _: &[u32]) -> Result<Vec<Vec<f64>>> {
+    fn distributions(&self, _: &Store, _: &Graph, _: &[u32]) -> Result<Vec<Vec<f64>>> {
         no_values()
     }
 
-    fn probabilities(
-        &self,
-        _: &Store,
-        _: &crate::ground::Graph,
-        _: &[crate::ground::Truth],
-        _: crate::ground::Truth,
-    ) -> Result<Vec<f64>> {
+    fn probabilities(&self, _: &Store, _: &Graph, _: &[Truth], _: Truth) -> Result<Vec<f64>> {
         no_values()
     }
 }

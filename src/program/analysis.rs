@@ -79,7 +79,7 @@ fn add_passed_goals(predicates: &[Predicate], code: &Code, store: &Store, traits
         if predicate.definition == Definition::Clauses
             && (!predicate.module.is_library || traits[id].chooses || traits[id].writes)
         {
-            named.entry(predicate.name).or_default().push(id as u32);
+            named.entry(Symbol::new(predicate.name.text().trim_end_matches('*'))).or_default().push(id as u32);
         }
     }
     for (caller, predicate) in predicates.iter().enumerate().filter(|(_, each)| !each.module.is_library) {

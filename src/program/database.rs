@@ -88,7 +88,7 @@ impl Database {
     pub fn unknown_predicate(&self, name: Symbol, arity: usize) -> Fault {
         let defined = || {
             let all = self.visible.values().map(|&id| self.predicate(id));
-            all.filter(|other| other.definition != Definition::Missing && !other.name.text().starts_with('$'))
+            all.filter(|other| other.definition != Definition::Missing && !other.name.text().contains(['$', '*', ' ']))
         };
         let similar = closest(name.text(), defined().map(|other| other.name.text()));
         let mut arities: Vec<String> =

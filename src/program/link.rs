@@ -153,12 +153,20 @@ impl Linker {
         let standard: HashMap<_, _> =
             self.exports.iter().rev().filter(|entry| entry.0.is_library).filter_map(exported).collect();
         for (address, instruction) in self.code.instructions.iter_mut().enumerate() {
-            let Instruction::Call { predicate: id, .. } = instruction else { continue };
+            let Instruction::Call { predicate: id, goal, .. } = instruction else { continue };
             let called = &predicates[id.0 as usize];
             let (name, is_missing) = ((called.name, called.arity), called.definition == Definition::Missing);
             match standard.get(&name) {
                 Some(&own) if self.code.spans[address].is_none() && (is_missing || !called.module.is_library) => {
                     *id = own
+                }
+                None if is_missing
+                    && !visible.contains_key(&name)
+                    && let Some(&any) = standard.get(&(for_any_arity(name.0), 1)) =>
+                {
+                    let args = self.store.args(*goal).to_vec();
+                    let args = self.store.list(&args);
+                    (*id, *goal) = (any, self.store.compound(for_any_arity(name.0), &[args]));
                 }
                 _ if is_missing => *id = *visible.entry(name).or_insert(*id),
                 _ => {}
@@ -178,6 +186,11 @@ impl Linker {
             unknown_fails: self.unknown_fails,
         })
     }
+}
+
+/// The library predicate that takes, as a list, the arguments of any call of `name` that nothing else defines.
+pub fn for_any_arity(name: Symbol) -> Symbol {
+    Symbol::new(&format!("{name}*"))
 }
 
 fn mark_last_calls(code: &mut Code, predicates: &[Predicate]) {

@@ -30,6 +30,7 @@ pub use data::{Argument, Column, DataBlock, Format, Location, Rescale, Selector}
 pub use database::{Database, Module, PredicateId};
 pub use examples::{ExampleBlock, Loss};
 pub use index::Cursor;
+pub use link::for_any_arity;
 pub use load::{Text, load};
 pub use params::Param;
 pub use predicate::{Definition, Predicate, Tabling};

@@ -1,10 +1,11 @@
 //! `param` declarations, their values from outside, and `$name`.
 
-use super::Declarations;
 use super::load::Loader;
+use super::settings::number;
+use super::{Comparison, Declarations};
 use crate::diagnostic::{Result, Span, fault, suggest};
 use crate::syntax::{Kind, Node, Statement, Statements, Style, Writer, parse};
-use crate::term::Term;
+use crate::term::{Store, Term};
 
 pub struct Param {
     pub name: String,
@@ -48,7 +49,7 @@ impl Loader<'_> {
         }
         let node = match self.overrides.iter().rfind(|(other, _)| other == name) {
             Some((_, text)) => self.value_from_outside(name, text, &parsed.node)?,
-            None => parsed.node,
+            None => chosen(&parsed.node, &mut self.linker.store)?.clone(),
         };
         let term = node.lower(&mut self.linker.store);
         let param = &mut self.declarations.params[number];
@@ -91,6 +92,20 @@ impl Loader<'_> {
         }
         Ok(())
     }
+}
+
+/// `(A < B -> Then ; Else)` is one of its branches, so that a param's default can depend on earlier ones.
+fn chosen<'a>(mut value: &'a Node, store: &mut Store) -> Result<&'a Node> {
+    while let Some((";", [branch, otherwise])) = value.parts()
+        && let Some(("->", [test, then])) = branch.parts()
+    {
+        let Some((Some(comparison), [left, right])) = test.parts().map(|(name, args)| (Comparison::named(name), args))
+        else {
+            return Err(fault("a param's condition compares two numbers", "write it as `$size < 4`").at(test.span));
+        };
+        value = if comparison.holds(number(left, store)?.total_cmp(&number(right, store)?)) { then } else { otherwise };
+    }
+    Ok(value)
 }
 
 impl Declarations {

@@ -91,7 +91,7 @@ pub fn write_json(report: &Report, out: &mut impl Write) -> io::Result<()> {
     writeln!(out)
 }
 
-/// Writes an error as one object with the key `errors`.
+/// Writes an error as one object with the keys `errors` and `output`.
 pub fn write_error_json(error: &Error, out: &mut impl Write) -> io::Result<()> {
-    writeln!(out, "{}", json!({ "errors": problems(&error.problems) }))
+    writeln!(out, "{}", json!({ "errors": problems(&error.problems), "output": error.output }))
 }

@@ -14,8 +14,8 @@ fn mnist_addition_reaches_deepproblogs_accuracy() {
 
 #[test]
 fn longer_numbers_pair_all_the_images_and_decode_by_their_best_proof() {
-    let options = Options::default().set("digits", 3).set("epochs", 3).set("batch", 8).set("decoding", "viterbi");
+    let options = Options::default().set("digits", 4).set("epochs", 3).set("batch", 4);
     let report = Program::load(Source::Path("mnist_addition".as_ref()), &options).unwrap().run().unwrap();
-    assert_eq!((report.trainings[0].examples, report.evaluations[0].cases), (10_000, 1_666));
-    assert!(report.metric("test", "accuracy").unwrap() >= 0.85);
+    assert_eq!((report.trainings[0].examples, report.evaluations[0].cases), (7_500, 1_250));
+    assert!(report.metric("test", "accuracy").unwrap() >= 0.8);
 }

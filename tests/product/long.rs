@@ -198,6 +198,34 @@ fn a_large_closure_matches_a_search_from_each_node() {
             ":- table hop/2. hop(X, Y) :- edge(X, Y). path(X, Y) :- edge(X, Y). path(X, Y) :- path(X, Z), {step}."
         );
         let answers = run(&format!("{facts}{rules} query(path(_, _)).")).queries.len();
-        assert!(answers == (0..300).map(reached).sum() && answers > 30_000, "{answers}");
+        assert!(answers == (0..300).map(reached).sum::<usize>() && answers > 30_000, "{answers}");
     }
+}
+
+#[test]
+fn the_best_proofs_are_found_where_grounding_has_no_end() {
+    let text = "0.4::stops(_). first(N, N) :- stops(N). first(N, X) :- \\+ stops(N), M is N + 1, first(M, X). query(first(0, 2)).";
+    for semantics in ["viterbi", "top_k(3)"] {
+        assert_near(
+            try_run(text, &options(|options| options.semantics = Some(semantics.into()))).unwrap().queries[0].value,
+            0.6 * 0.6 * 0.4,
+            1e-12,
+        );
+    }
+}
+
+#[test]
+fn a_long_cycle_whose_rules_need_two_of_its_atoms_matches_its_recurrence() {
+    const LENGTH: usize = 1000;
+    let report = run(&format!(
+        "
+        0.8 :: on(I) :- between(1, {LENGTH}, I).
+        0.5 :: on(I) :- between(2, {LENGTH}, I), I < {LENGTH}, Left is I - 1, Right is I + 1, on(Left), on(Right).
+        dark :- between(1, {LENGTH}, I), \\+ on(I).
+        query(\\+ dark)."
+    ));
+    // Two neighbours cannot found each other, so all are on just if each that needs its rule lies between two that do not.
+    let (own, helped) = (1..LENGTH).fold((0.8, 0.), |(own, helped), _| (0.8 * (own + helped), 0.2 * 0.5 * own));
+    assert!(helped > 0.);
+    assert_near(report.queries[0].log_value, f64::ln(own), 1e-8);
 }

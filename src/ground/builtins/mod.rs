@@ -7,7 +7,7 @@ mod text;
 
 use super::Grounder;
 use crate::diagnostic::{Fault, Result, fault};
-use crate::program::{Builtin, Module};
+use crate::program::{BodyCompiler, Builtin, Module, for_any_arity};
 use crate::syntax::show;
 use crate::tensor::Function;
 use crate::term::{Number, Symbol, Term};
@@ -75,7 +75,8 @@ impl Grounder<'_> {
             Builtin::Clauses => self.clauses()?,
             Builtin::IsDefined => self.heap.callable(&self.store, first).is_some_and(|(name, args)| {
                 self.world.database.find(Module::USER, name, args.len()).is_some()
-                    || crate::program::BodyCompiler::is_control(name.text(), args.len())
+                    || self.world.database.find(Module::USER, for_any_arity(name), 1).is_some()
+                    || BodyCompiler::is_control(name.text(), args.len())
             }),
 
             Builtin::ToText => self.convert_text()?,
@@ -99,7 +100,7 @@ impl Grounder<'_> {
             }
             Builtin::Emit => {
                 let text = self.format(0)?;
-                self.output.push_str(&text);
+                self.world.output.text().push_str(&text);
                 true
             }
             Builtin::Raise => return Err(fault(self.format(0)?, self.text_argument(2)?)),

@@ -68,11 +68,9 @@ fn first_method(formula: &Formula) -> BottomUp<'_> {
 fn other_methods<'a>(formula: &'a Formula, steps: &'a Steps) -> Vec<Box<dyn Method + 'a>> {
     let narrow = Schedule::narrow(steps);
     let mut methods: Vec<Box<dyn Method>> = vec![Box::new(BottomUp::new(formula, narrow.variable_order(steps)))];
-    if steps.is_linear {
-        let schedules = [Some(Schedule::by_level(steps)), Schedule::tree(steps), Some(narrow)];
-        let sweeps = schedules.into_iter().flatten().filter_map(|schedule| Sweep::new(formula, steps, &schedule));
-        methods.extend(sweeps.map(|sweep| Box::new(sweep) as Box<dyn Method>));
-    }
+    let schedules = [Some(Schedule::by_level(steps)), Schedule::tree(steps), Some(narrow)];
+    let sweeps = schedules.into_iter().flatten().filter_map(|schedule| Sweep::new(formula, steps, &schedule));
+    methods.extend(sweeps.map(|sweep| Box::new(sweep) as Box<dyn Method>));
     methods
 }
 

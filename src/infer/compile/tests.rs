@@ -28,7 +28,9 @@ fn random_formulas(seed: u64) -> Vec<Formula> {
                     .collect();
                 // The first rule of each atom is founded, as it is after grounding.
                 let reach = if rule == 0 { at } else { layer.len() };
-                body.extend((reach > 0 && below(3) > 0).then(|| layer[below(reach)]));
+                for _ in 0..1 + seed % 2 {
+                    body.extend((reach > 0 && below(3) > 0).then(|| layer[below(reach)]));
+                }
                 graph.add_body(atom, &body);
             }
         }
@@ -61,7 +63,7 @@ fn finish(method: &mut dyn Method) -> Circuit {
 #[test]
 fn all_methods_agree() {
     let mut sweeps = 0;
-    for seed in 0..600 {
+    for seed in 0..2000 {
         for formula in random_formulas(seed) {
             let (weights, steps) = (random_weights(&formula, seed), Steps::new(&formula));
             let results = |circuit: Circuit| {

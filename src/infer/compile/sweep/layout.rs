@@ -3,12 +3,12 @@
 
 use super::Steps;
 use super::schedule::{Move, Schedule};
+use super::support::Support;
 use smallvec::SmallVec;
 
 /// A schedule is given up if its frontier passes this, or if its frontiers add up to more than this.
 const WIDEST: usize = 1024;
 const MOST_IN_ALL: usize = 1 << 25;
-/// The atoms of cycles must share one word.
 pub const WORD_BITS: u32 = u16::BITS;
 
 type Vertices = SmallVec<[u32; 4]>;
@@ -50,7 +50,8 @@ pub struct Layout {
     /// An atom's bit, or a variable's word, counted among those of its kind.
     pub slots: Vec<u32>,
     pub atom_words: usize,
-    /// One word for each slot that the atoms of cycles use.
+    pub support: Support,
+    /// The words that the support takes.
     pub rows: usize,
     /// The words in a state.
     pub width: usize,
@@ -163,18 +164,13 @@ impl Layout {
                 (slots[vertex as usize], counts[kind(vertex)]) = (slot, counts[kind(vertex)].max(slot + 1));
             }
         }
-        let [variables, plain_atoms, rows] = counts;
+        let [variables, plain_atoms, cyclic_atoms] = counts;
         for vertex in (0..slots.len()).filter(|&vertex| kind(vertex as u32) == 1) {
-            slots[vertex] = slots[vertex].saturating_add(rows);
+            slots[vertex] = slots[vertex].saturating_add(cyclic_atoms);
         }
-        let atom_words = (rows + plain_atoms).div_ceil(WORD_BITS).max(1) as usize;
-        let width = (2 * atom_words + (rows + variables) as usize).next_multiple_of(4);
-        (rows <= WORD_BITS).then_some(Layout {
-            operations: planner.operations,
-            slots,
-            atom_words,
-            rows: rows as usize,
-            width,
-        })
+        let atom_words = (cyclic_atoms + plain_atoms).div_ceil(WORD_BITS).max(1) as usize;
+        let (support, rows) = (steps.support, steps.support.words(cyclic_atoms)?);
+        let width = (2 * atom_words + rows + variables as usize).next_multiple_of(4);
+        Some(Layout { operations: planner.operations, slots, atom_words, support, rows, width })
     }
 }

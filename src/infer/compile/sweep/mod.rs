@@ -9,6 +9,7 @@ mod run;
 mod schedule;
 mod state;
 mod steps;
+mod support;
 
 pub use run::Sweep;
 pub use schedule::Schedule;

@@ -223,7 +223,7 @@ impl<'a> Sweep<'a> {
             for &partner in partners.get(&key(&fields, state)).into_iter().flatten() {
                 let theirs = &other.words[partner as usize * width..][..width];
                 next.iter_mut().zip(state.iter().zip(theirs)).for_each(|(word, (ours, theirs))| *word = ours | theirs);
-                self.layout.close_rows(&mut next);
+                self.layout.close_support(&mut next);
                 if self.layout.settle(&masks, &mut next) {
                     self.gathering.add(&next, [gate, other.gates[partner as usize]]);
                 }

@@ -1,11 +1,12 @@
 //! What rules do to one state.
 //!
-//! A state is words: the atoms' values, whether each atom has been derived, a row for each atom on a cycle, and the
-//! variables' values. The row of an atom that is true but not yet derived holds the others that it would follow from.
+//! A state is words: the atoms' values, whether each atom has been derived, the support among the atoms of cycles,
+//! and the variables' values.
 
 use super::Steps;
 use super::layout::{Layout, Settling, WORD_BITS};
 use super::steps::{Head, Rule};
+use super::support::bits;
 use crate::infer::formula::{Literal, Subject};
 use smallvec::SmallVec;
 
@@ -33,7 +34,7 @@ impl Test {
 #[derive(Clone, Copy)]
 enum Effect {
     Derive(Field),
-    /// For an atom on a cycle, with the bit of the atom it follows from, or 0 if it follows from none.
+    /// For an atom on a cycle, with the bits of the atoms of that cycle that it follows from.
     Support {
         head: u16,
         via: u16,
@@ -59,11 +60,6 @@ pub struct Masks {
     forgotten: u16,
     /// Like `confirmed`, for atoms on cycles.
     released: u16,
-}
-
-fn bits(mask: u16) -> impl Iterator<Item = usize> {
-    let rests = std::iter::successors(Some(mask), |rest| Some(rest & rest.wrapping_sub(1)));
-    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }
 
 impl Layout {
@@ -97,7 +93,7 @@ impl Layout {
         let effect = match rule.head {
             Head::Atom(head) if steps.is_cyclic[head as usize] => Effect::Support {
                 head: self.field(steps, head).mask,
-                via: rule.via.map_or(0, |via| self.field(steps, via).mask),
+                via: rule.via.iter().fold(0, |all, &via| all | self.field(steps, via).mask),
             },
             Head::Atom(head) => Effect::Derive(self.field(steps, head)),
             Head::Forbid | Head::Mark(_) => Effect::Forbid,
@@ -138,30 +134,17 @@ impl Layout {
             Effect::Support { head, .. } if state[0] & head == 0 => return false,
             Effect::Support { head, via } => {
                 let (derived, rows) = self.rows(state);
-                if via & !*derived == 0 {
-                    *derived |= head;
-                    spread(derived, rows);
-                } else if *derived & head == 0 {
-                    let sources = via | rows[via.trailing_zeros() as usize];
-                    for (at, row) in rows.iter_mut().enumerate().filter(|(at, row)| (**row | 1 << at) & head != 0) {
-                        *row |= sources & !(1 << at);
-                    }
-                }
+                self.support.add(head, via, derived, rows);
             }
         }
         true
     }
 
-    /// Makes the rows transitive again, after two states have been merged.
+    /// Closes the support again, after two states have been merged.
     #[inline]
-    pub fn close_rows(&self, state: &mut [u16]) {
+    pub fn close_support(&self, state: &mut [u16]) {
         let (derived, rows) = self.rows(state);
-        for middle in bits(rows.iter().fold(0, |all, row| all | row)) {
-            let sources = rows[middle];
-            rows.iter_mut().for_each(|row| *row |= sources & (*row >> middle & 1).wrapping_neg());
-        }
-        rows.iter_mut().enumerate().for_each(|(at, row)| *row &= !(1 << at));
-        spread(derived, rows);
+        self.support.close(derived, rows);
     }
 
     /// Checks, closes and forgets atoms. False if the state is impossible.
@@ -172,28 +155,12 @@ impl Layout {
             if derived & !value & masks.checked != 0 || (derived ^ value) & masks.confirmed != 0 {
                 return false;
             }
-            for atom in bits(masks.released & value & !derived) {
-                // It will be derived if any atom that it follows from is, and they all must be.
-                let (_, rows) = self.rows(state);
-                if std::mem::take(&mut rows[atom]) == 0 {
-                    return false;
-                }
-                rows.iter_mut().for_each(|row| *row &= !(1 << atom));
+            if !bits(masks.released & value & !derived).all(|atom| self.support.release(atom, self.rows(state).1)) {
+                return false;
             }
             state[masks.word] = (value | derived & masks.derived) & !masks.forgotten;
             state[self.atom_words + masks.word] = derived & !(masks.confirmed | masks.derived | masks.released);
         }
         true
-    }
-}
-
-/// Derives every atom that follows from a derived one. A derived atom needs no row.
-#[inline]
-fn spread(derived: &mut u16, rows: &mut [u16]) {
-    let before = *derived;
-    for (at, row) in rows.iter_mut().enumerate() {
-        if (*row | 1 << at) & before != 0 {
-            (*derived, *row) = (*derived | 1 << at, 0);
-        }
     }
 }

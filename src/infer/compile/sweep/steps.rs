@@ -1,5 +1,6 @@
 //! A formula as small steps over vertices. The variables are the first vertices, and the atoms follow.
 
+use super::support::Support;
 use crate::infer::formula::{Formula, Literal, Subject};
 use smallvec::SmallVec;
 
@@ -21,8 +22,8 @@ pub enum Head {
 pub struct Rule {
     pub head: Head,
     pub body: SmallVec<[Literal; 3]>,
-    /// The atom of the body that is on the head's own cycle. It is in `body` too.
-    pub via: Option<u32>,
+    /// The atoms of the body that are on the head's own cycle. They are in `body` too.
+    pub via: SmallVec<[u32; 2]>,
     /// Rules of a lower level need nothing from this one.
     level: u32,
 }
@@ -52,8 +53,7 @@ pub struct Steps {
     /// For each vertex, the steps that mention it, and how many of them define it.
     pub uses: Vec<SmallVec<[u32; 4]>>,
     pub definitions: Vec<u32>,
-    /// Whether no body has two atoms on its head's cycle, which is what a sweep needs.
-    pub is_linear: bool,
+    pub support: Support,
 }
 
 /// Each atom as late as its readers allow, so that it is not on the frontier before it is needed.
@@ -90,7 +90,7 @@ impl Steps {
             is_cyclic,
             uses: Vec::new(),
             definitions: Vec::new(),
-            is_linear: true,
+            support: Support::Rows,
         };
         let rules = steps.rules(formula);
         steps.uses = vec![SmallVec::new(); steps.is_cyclic.len()];
@@ -119,7 +119,9 @@ impl Steps {
                 body.sort_unstable();
                 body.dedup();
                 let recursive: SmallVec<[Literal; 3]> = body.iter().copied().filter(is_recursive).collect();
-                self.is_linear &= recursive.len() < 2;
+                if recursive.len() > 1 {
+                    self.support = Support::Closure;
+                }
                 for vertex in
                     recursive.iter().flat_map(|&literal| [head, self.vertex(literal)]).collect::<SmallVec<[u32; 2]>>()
                 {
@@ -133,7 +135,7 @@ impl Steps {
                     rules.extend(failing.map(|&literal| Rule {
                         head: Head::Atom(fails),
                         body: smallvec::smallvec![!literal],
-                        via: None,
+                        via: SmallVec::new(),
                         level,
                     }));
                     body.clone_from(&recursive);
@@ -142,7 +144,7 @@ impl Steps {
                 rules.push(Rule {
                     head: Head::Atom(head),
                     body,
-                    via: recursive.first().map(|&literal| self.vertex(literal)),
+                    via: recursive.iter().map(|&literal| self.vertex(literal)).collect(),
                     level,
                 });
             }
@@ -152,7 +154,7 @@ impl Steps {
             roots.chain(formula.queries.iter().zip(0..).map(|(&literal, query)| (Head::Mark(query), literal)))
         {
             let level = literal.atom().map_or(0, |atom| levels[atom as usize]);
-            rules.push(Rule { head, body: smallvec::smallvec![literal], via: None, level });
+            rules.push(Rule { head, body: smallvec::smallvec![literal], via: SmallVec::new(), level });
         }
         rules
     }
@@ -196,7 +198,7 @@ impl Steps {
         let mut vertices: SmallVec<[Mention; 4]> = SmallVec::new();
         for rule in &rules {
             let read = rule.body.iter().map(|&literal| self.vertex(literal)).filter(|&vertex| Some(vertex) != pivot);
-            vertices.extend(read.map(|vertex| Mention { vertex, reads: true, defines: Some(vertex) == rule.via }));
+            vertices.extend(read.map(|vertex| Mention { vertex, reads: true, defines: rule.via.contains(&vertex) }));
             if let Head::Atom(vertex) = rule.head {
                 vertices.push(Mention { vertex, reads: self.is_cyclic[vertex as usize], defines: true });
             }
