@@ -57,7 +57,13 @@ def workload(folder: Path, name: str, seed: int, *flags: str) -> Path:
     """Made in another process, since a child's peak memory starts from its parent's."""
     path = folder / f"{name.replace(' ', '-')}{''.join(flags)}.pl"
     write = 'exec "$@" > "$0"'
-    script: Command = [sys.executable, HERE / "workloads.py", *name.split(), f"--seed={seed}", *flags]
+    script: Command = [
+        sys.executable,
+        HERE / "workloads.py",
+        *name.split(),
+        f"--seed={seed}",
+        *flags,
+    ]
     median(["sh", "-c", write, path, *script], 1)
     return path
 
@@ -93,7 +99,9 @@ def check_agreement(ours: Run, theirs: Run) -> None:
 
 
 def seconds(run: Run) -> str:
-    return f"{run.seconds:.3g} s" if run.finished else f"none in {run.seconds:.0f} s"
+    if run.finished:
+        return f"{run.seconds:.3g} s"
+    return f"over {run.seconds:.0f} s" if run.timed_out else "fails"
 
 
 def inference(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
@@ -139,7 +147,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", choices=SUITES, help="all, if none is named")
     parser.add_argument("--seed", type=int, default=0, help="of the generated programs")
-    parser.add_argument("--limit", type=float, default=60, help="seconds for one run of a peer")
+    parser.add_argument("--limit", type=float, default=40, help="seconds for one run of a peer")
     parser.add_argument("--deepproblog", action="store_true", help="time it too, which is slow")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

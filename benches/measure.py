@@ -21,6 +21,7 @@ class Run:
     megabytes: float
     output: str
     finished: bool
+    timed_out: bool
 
 
 def once(command: Command, limit: float) -> Run:
@@ -42,7 +43,7 @@ def once(command: Command, limit: float) -> Run:
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         text = output.read(1 << 16)
-    return Run(seconds, usage.ru_maxrss / 1024, text, process.returncode == 0)
+    return Run(seconds, usage.ru_maxrss / 1024, text, process.returncode == 0, seconds >= limit)
 
 
 def median(command: Command, repeats: int, limit: float = 600) -> Run:
