@@ -32,11 +32,11 @@ mod tensor;
 mod term;
 
 pub use engine::{
-    Error, Event, Explanation, Influence, MODEL_FILES, Options, Outcome, Place, Problem, Program, ProofStep, ProofTree,
-    Report, Source, Task, write_atomically,
+    Error, Event, Explanation, MODEL_FILES, Options, Outcome, Place, Problem, Program, ProofStep, ProofTree, Report,
+    Source, Task, write_atomically,
 };
 pub use learn::{Evaluation, Progress, Training};
 pub use limits::Limits;
 pub use program::{Semantics, bundled_program, bundled_programs};
-pub use tasks::Answer;
+pub use tasks::{Answer, Influence};
 pub use tensor::Kernels;

@@ -12,4 +12,4 @@ pub use error::{Error, Place, Problem};
 pub use model::{MODEL_FILES, write_atomically};
 pub use options::{Options, Task};
 pub use program::{Program, Source};
-pub use results::{Event, Explanation, Influence, Outcome, ProofStep, ProofTree, Report};
+pub use results::{Event, Explanation, Outcome, ProofStep, ProofTree, Report};

@@ -3,7 +3,7 @@
 use super::{Place, Problem};
 use crate::learn::{Evaluation, Progress, Training};
 use crate::program::Semantics;
-use crate::tasks::Answer;
+use crate::tasks::{Answer, Influence};
 
 /// The results of a run or of a query.
 #[derive(Clone, Debug, Default)]
@@ -121,16 +121,4 @@ pub struct ProofStep {
     pub place: Option<Place>,
     /// Whether its proof is given earlier.
     pub is_repeat: bool,
-}
-
-/// How much one uncertain fact sways an answer.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Influence {
-    /// The head of a weighted clause.
-    pub fact: String,
-    /// Its weight.
-    pub probability: f64,
-    /// The derivative of the answer's probability by that weight.
-    pub slope: f64,
 }

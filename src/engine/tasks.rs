@@ -1,11 +1,12 @@
 //! Runs the task that the options ask for, and puts its result in the report.
 
-use super::{Explanation, Influence, Outcome, Place, Program, ProofStep, ProofTree, Report, Task};
+use super::{Explanation, Outcome, Place, Program, ProofStep, ProofTree, Report, Task};
 use crate::diagnostic::{Cause, Result, Sources, Span, fault};
 use crate::infer::Planner;
 use crate::program::{Semantics, read_text};
 use crate::syntax::{Statement, Statements, parse, show};
 use crate::tasks::{self, Answer, Assignment, Goal, Interpretation};
+use hashbrown::{HashMap, HashSet};
 use std::path::Path;
 
 impl Program {
@@ -73,12 +74,12 @@ impl Program {
                 None,
             );
         }
-        let (database, is_unmet) =
-            (&self.loaded.database, |span: Span| fit.clauses.iter().all(|clause| clause.0 != span));
+        let database = &self.loaded.database;
+        let met: HashSet<Span> = fit.clauses.iter().map(|clause| clause.0).collect();
         for rule in database
             .choices
             .iter()
-            .filter(|rule| rule.learnable_group(&database.store).is_some() && is_unmet(rule.span))
+            .filter(|rule| rule.learnable_group(&database.store).is_some() && !met.contains(&rule.span))
         {
             self.warn(
                 report,
@@ -141,7 +142,7 @@ fn assign(Assignment { atoms, probability, log_evidence }: Assignment, report: &
 }
 
 fn explanation(explained: tasks::Explained, sources: &Sources) -> Explanation {
-    let mut places = hashbrown::HashMap::new();
+    let mut places = HashMap::new();
     let mut tree = |(log_probability, lines): (f64, Vec<tasks::Line>)| {
         let step = |line: tasks::Line| {
             let place = line.span.map(|span| places.entry(span).or_insert_with(|| Place::new(span, sources)).clone());
@@ -158,11 +159,7 @@ fn explanation(explained: tasks::Explained, sources: &Sources) -> Explanation {
     Explanation {
         answer: explained.answer,
         proofs: explained.proofs.into_iter().map(&mut tree).collect(),
-        influences: explained
-            .influences
-            .into_iter()
-            .map(|(fact, probability, slope)| Influence { fact, probability, slope })
-            .collect(),
+        influences: explained.influences,
     }
 }
 

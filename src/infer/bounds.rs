@@ -38,9 +38,7 @@ impl<'a> Bounds<'a> {
             shares: vec![1; variables],
             atoms: vec![IMPOSSIBLE; atoms],
         };
-        let components =
-            || (0..formula.atoms()).filter(|&atom| formula.component(atom) == atom).map(|first| formula.members(first));
-        for members in components() {
+        for members in formula.all_components() {
             let literals = members.clone().flat_map(|atom| formula.bodies(atom).flatten());
             let support = literals
                 .map(|&literal| bounds.support(literal))
@@ -48,12 +46,7 @@ impl<'a> Bounds<'a> {
             members.for_each(|atom| bounds.supports[atom as usize] = support);
         }
         bounds.split_costs();
-        for members in components() {
-            let mut order: Vec<u32> = members.collect();
-            while order.iter().filter(|&&atom| bounds.lower(atom)).count() > 0 && order.len() > 1 {
-                order.reverse();
-            }
-        }
+        formula.settle(|atom| bounds.lower(atom));
         bounds
     }
 

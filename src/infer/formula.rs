@@ -66,6 +66,23 @@ impl Formula {
         first..(first..self.atoms()).find(|&atom| self.component(atom) != first).unwrap_or(self.atoms())
     }
 
+    /// The members of each component, after those of the components that it depends on.
+    pub fn all_components(&self) -> impl Iterator<Item = Range<u32>> {
+        (0..self.atoms()).filter(|&atom| self.component(atom) == atom).map(|first| self.members(first))
+    }
+
+    /// Calls `update` on each atom, and to and fro over each cycle until it says that no atom has changed.
+    pub fn settle(&self, mut update: impl FnMut(u32) -> bool) {
+        let mut order = Vec::new();
+        for members in self.all_components() {
+            order.clear();
+            order.extend(members);
+            while order.iter().filter(|&&atom| update(atom)).count() > 0 && order.len() > 1 {
+                order.reverse();
+            }
+        }
+    }
+
     pub fn bodies(&self, atom: u32) -> impl Iterator<Item = &[Literal]> {
         let first = atom.checked_sub(1).map_or(0, |before| self.atoms[before as usize].1);
         (first as usize..self.atoms[atom as usize].1 as usize).map(|body| {

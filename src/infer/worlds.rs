@@ -44,14 +44,7 @@ impl<'a> Worlds<'a> {
             self.values[self.starts[variable] + value(variable, world)] |= 1 << world;
         }
         self.atoms.fill(0);
-        let mut order = Vec::new();
-        for first in (0..self.formula.atoms()).filter(|&atom| self.formula.component(atom) == atom) {
-            order.clear();
-            order.extend(self.formula.members(first));
-            while order.iter().filter(|&&atom| self.derive(atom)).count() > 0 && order.len() > 1 {
-                order.reverse();
-            }
-        }
+        self.formula.settle(|atom| self.derive(atom));
     }
 
     /// Applies an atom's rules, and says whether it now holds in more worlds.

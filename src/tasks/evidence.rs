@@ -2,12 +2,13 @@
 
 use crate::diagnostic::{At, Fault, Result, Span, fault};
 use crate::ground::{Grounder, Truth};
-use crate::infer::Planner;
+use crate::infer::{Plan, Planner, Posterior};
 use crate::program::{Database, Module};
 use crate::syntax::show;
 use crate::term::{Symbol, Term};
 
 /// What is known to hold or not to hold.
+#[derive(Clone)]
 pub struct Observation {
     pub atom: Term,
     pub is_true: bool,
@@ -70,6 +71,12 @@ pub fn observations(grounder: &mut Grounder) -> Result<Vec<Observation>> {
 
 pub fn truths(observations: &[Observation]) -> Vec<Truth> {
     observations.iter().map(|observation| observation.truth).collect()
+}
+
+/// The values of a plan whose evidence is these observations, which must be possible.
+pub fn conditioned(planner: &mut Planner, plan: &Plan, observations: &[Observation]) -> Result<Posterior> {
+    let posterior = planner.runtime.posterior(plan)?;
+    if posterior.evidence.is_zero() { Err(impossible(planner, observations)?) } else { Ok(posterior) }
 }
 
 /// Names a set of observations that cannot hold together, none of which could be left out.

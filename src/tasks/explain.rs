@@ -1,6 +1,6 @@
 //! Why a goal holds: its likeliest proofs as trees of the user's clauses, and the choices that sway it most.
 
-use super::evidence::{impossible, observations, truths};
+use super::evidence::{conditioned, observations, truths};
 use super::marginals::solve;
 use super::{Answer, Goal, choices};
 use crate::diagnostic::{Result, Span};
@@ -23,12 +23,23 @@ pub struct Line {
     pub is_repeat: bool,
 }
 
+/// How much one uncertain fact sways an answer.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Influence {
+    /// The head of a weighted clause.
+    pub fact: String,
+    /// Its weight.
+    pub probability: f64,
+    /// The derivative of the answer's probability by that weight.
+    pub slope: f64,
+}
+
 pub struct Explained {
     pub answer: Answer,
     /// The logarithm of each proof's probability, and its tree from the top down.
     pub proofs: Vec<(f64, Vec<Line>)>,
-    /// A choice's head, its probability, and the derivative of the answer's probability by that.
-    pub influences: Vec<(String, f64, f64)>,
+    pub influences: Vec<Influence>,
 }
 
 /// Explains the likeliest answers, and gives how many answers there are.
@@ -39,10 +50,7 @@ pub fn explain(planner: &mut Planner, goal: Goal, proofs: usize) -> Result<(Vec<
     let (derivations, evidence) =
         (planner.grounder.trace.take().unwrap_or_default().derivations, truths(&observations));
     let plan = planner.plan(&evidence, &answers.truths)?;
-    let posterior = planner.runtime.posterior(&plan)?;
-    if posterior.evidence.is_zero() {
-        return Err(impossible(planner, &observations)?);
-    }
+    let posterior = conditioned(planner, &plan, &observations)?;
     let mut ranked: Vec<usize> = (0..answers.len()).collect();
     ranked.sort_by(|&a, &b| posterior.queries[b].ln().total_cmp(&posterior.queries[a].ln()));
     let (root, mut explained) = (derivations.last().map_or(0, |last| last.table), Vec::new());
@@ -55,7 +63,7 @@ pub fn explain(planner: &mut Planner, goal: Goal, proofs: usize) -> Result<(Vec<
             .iter()
             .map(|proof| Ok((proof.log_probability, tree(&mut planner.grounder, &derivations, proof, (root, at))?)));
         explained.push(Explained {
-            answer: Answer { atom, value: value.to_f64().min(1.), log_value: value.ln().min(0.), standard_error: None },
+            answer: Answer::new(atom, value, None),
             proofs: trees.collect::<Result<_>>()?,
             influences: influences(planner, &evidence, truth, value.to_f64())?,
         });
@@ -144,7 +152,7 @@ impl Tree<'_, '_> {
 }
 
 /// Raising one head's probability lowers the others of its choice in proportion.
-fn influences(planner: &mut Planner, evidence: &[Truth], answer: Truth, value: f64) -> Result<Vec<(String, f64, f64)>> {
+fn influences(planner: &mut Planner, evidence: &[Truth], answer: Truth, value: f64) -> Result<Vec<Influence>> {
     let mut slopes: HashMap<(u32, usize), (f64, f64)> = HashMap::new();
     for (sign, evidence) in [(1., [evidence, &[answer]].concat()), (-1., evidence.to_vec())] {
         let plan = planner.plan(&evidence, &[])?;
@@ -163,7 +171,11 @@ fn influences(planner: &mut Planner, evidence: &[Truth], answer: Truth, value: f
     let mut ranked: Vec<_> = slopes.into_iter().filter(|(_, (_, slope))| slope.abs() > 1e-12 * value).collect();
     ranked.sort_by(|a, b| (b.1.1.abs() as f32).total_cmp(&(a.1.1.abs() as f32)).then(a.0.cmp(&b.0)));
     let named = ranked.into_iter().filter_map(|((variable, at), (weight, slope))| {
-        Some((choices(&mut planner.grounder, variable).into_iter().nth(at)?, weight, slope))
+        Some(Influence {
+            fact: choices(&mut planner.grounder, variable).into_iter().nth(at)?,
+            probability: weight,
+            slope,
+        })
     });
     Ok(named.take(INFLUENCES).collect())
 }

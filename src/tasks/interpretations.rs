@@ -151,8 +151,9 @@ fn climb(
 
 pub fn learn(planner: &mut Planner, interpretations: &[Interpretation]) -> Result<Fit> {
     let (mut examples, mut positions, mut left_out) = (Vec::<Example>::new(), HashMap::new(), Vec::new());
+    let common = observations(&mut planner.grounder)?;
     for interpretation in interpretations {
-        let mut observed = observations(&mut planner.grounder)?;
+        let mut observed = common.clone();
         interpretation
             .iter()
             .try_for_each(|(args, span)| observe(&mut planner.grounder, args, *span, &mut observed))?;

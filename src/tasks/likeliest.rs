@@ -1,6 +1,6 @@
 //! Whole worlds given the evidence: the likeliest one, the likeliest values of the queries, and random ones.
 
-use super::evidence::{Observation, impossible, observations, truths};
+use super::evidence::{conditioned, observations, truths};
 use super::marginals::atoms;
 use super::{Goal, choices};
 use crate::diagnostic::{Result, fault};
@@ -31,18 +31,13 @@ struct Relevant {
     log_evidence: f64,
 }
 
-fn check_possible(planner: &mut Planner, plan: &crate::infer::Plan, observations: &[Observation]) -> Result<f64> {
-    let evidence = planner.runtime.posterior(plan)?.evidence;
-    if evidence.is_zero() { Err(impossible(planner, observations)?) } else { Ok(evidence.ln().min(0.)) }
-}
-
 impl Relevant {
     fn new(planner: &mut Planner, goals: &[Goal]) -> Result<Relevant> {
         let observations = observations(&mut planner.grounder)?;
         let ((names, queries), evidence) = (atoms(planner, goals)?, planner.plan(&truths(&observations), &[])?);
         let (parts, log_evidence) = (
             parts(&planner.grounder.graph, &truths(&observations), &queries),
-            check_possible(planner, &evidence, &observations)?,
+            conditioned(planner, &evidence, &observations)?.evidence.ln().min(0.),
         );
         let variables: Vec<u32> = parts.iter().flat_map(|part| part.variables.clone()).collect();
         let distributions = planner.grounder.world.oracle.distributions(
@@ -205,7 +200,7 @@ pub fn likeliest_queries(planner: &mut Planner, goals: &[Goal]) -> Result<Assign
     let observations = observations(&mut planner.grounder)?;
     let ((names, queries), mut evidence) = (atoms(planner, goals)?, truths(&observations));
     let plain = planner.plan(&evidence, &[])?;
-    let log_evidence = check_possible(planner, &plain, &observations)?;
+    let log_evidence = conditioned(planner, &plain, &observations)?.evidence.ln().min(0.);
     // Each query gets a switch that must agree with it. Weights of 1 leave the query free, and a 0 fixes it.
     let (graph, mut switches) = (&mut planner.grounder.graph, HashMap::new());
     for (position, &query) in queries.iter().enumerate().filter(|(_, query)| query.node() != 0) {

@@ -1,10 +1,10 @@
 //! The value of each answer to some goals, given the evidence.
 
 use super::Goal;
-use super::evidence::{impossible, observations, truths};
+use super::evidence::{conditioned, observations, truths};
 use crate::diagnostic::{At, Result, fault};
 use crate::ground::{Answers, Oracle, Truth};
-use crate::infer::{Needed, Planner};
+use crate::infer::{Needed, Planner, Wide};
 use crate::program::Module;
 use crate::syntax::{Writer, show};
 use crate::term::{Handle, Number, Term};
@@ -28,6 +28,11 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// Rounding may have carried the value just past 1.
+    pub(super) fn new(atom: String, value: Wide, standard_error: Option<f64>) -> Answer {
+        Answer { atom, value: value.to_f64().min(1.), log_value: value.ln().min(0.), standard_error }
+    }
+
     pub(crate) fn certain(atom: String, holds: bool) -> Answer {
         Answer { atom, value: f64::from(holds), log_value: f64::from(holds).ln(), standard_error: None }
     }
@@ -115,10 +120,7 @@ pub fn marginals(planner: &mut Planner, goals: &[Goal]) -> Result<Marginals> {
     let uncertain: Vec<Truth> =
         found.iter().flat_map(|answers| &answers.truths).copied().filter(|&truth| truth != Truth::TRUE).collect();
     let plan = planner.plan(&truths(&observations), &uncertain)?;
-    let posterior = planner.runtime.posterior(&plan)?;
-    if posterior.evidence.is_zero() {
-        return Err(impossible(planner, &observations)?);
-    }
+    let posterior = conditioned(planner, &plan, &observations)?;
     let writer = Writer::quoted(&planner.grounder.store, planner.runtime.operators);
     let mut values =
         posterior.queries.iter().enumerate().map(|(at, &value)| (value, posterior.errors.get(at).copied()));
@@ -129,13 +131,8 @@ pub fn marginals(planner: &mut Planner, goals: &[Goal]) -> Result<Marginals> {
             let atom = text(bindings);
             match if truth == Truth::TRUE { None } else { values.next() } {
                 Some((value, None)) if value.is_zero() => {}
-                Some((value, standard_error)) => answers.push(Answer {
-                    atom,
-                    value: value.to_f64().min(1.),
-                    log_value: value.ln().min(0.),
-                    standard_error,
-                }),
-                None => answers.push(Answer { atom, value: 1., log_value: 0., standard_error: None }),
+                Some((value, standard_error)) => answers.push(Answer::new(atom, value, standard_error)),
+                None => answers.push(Answer::certain(atom, true)),
             }
         }
         answers.extend((answers.len() == before).then(|| Answer::certain(writer.text(goal), false)));

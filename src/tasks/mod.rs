@@ -10,7 +10,7 @@ mod marginals;
 
 pub use decisions::{Strategy, decide};
 pub use evidence::{evidence_place, stated};
-pub use explain::{Explained, Line, explain};
+pub use explain::{Explained, Influence, Line, explain};
 pub use interpretations::{Interpretation, learn};
 pub use likeliest::{Assignment, likeliest_queries, likeliest_world, sample_worlds};
 pub use marginals::{Answer, marginals};
