@@ -20,6 +20,7 @@ mod data;
 mod diagnostic;
 mod engine;
 mod ground;
+pub mod import;
 mod infer;
 mod learn;
 mod limits;
@@ -32,11 +33,12 @@ mod tensor;
 mod term;
 
 pub use engine::{
-    Error, Event, Explanation, MODEL_FILES, Options, Outcome, Place, Problem, Program, ProofStep, ProofTree, Report,
-    Source, Task, write_atomically,
+    AxiomValue, Error, Event, Explanation, MODEL_FILES, Options, Outcome, Place, Problem, Program, ProofStep,
+    ProofTree, Report, Source, Task, write_atomically,
 };
-pub use learn::{Evaluation, Progress, Training};
+pub use infer::theory::AxiomInstance;
+pub use learn::{Cell, Concept, Evaluation, Mined, MinedRule, Plot, Progress, Table, Training};
 pub use limits::Limits;
-pub use program::{Semantics, bundled_program, bundled_programs};
+pub use program::{Logic, Semantics, bundled_program, bundled_programs};
 pub use tasks::{Answer, Influence};
 pub use tensor::Kernels;

@@ -41,14 +41,14 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Show a goal's likeliest proofs, and the facts that it is most sensitive to
+    /// Show a goal's likeliest proofs, and the facts that sway it, or a theory's worst instances
     Explain {
         /// A .lgc or .pl file, or the name of a bundled program
         program: PathBuf,
         /// Such as 'path(a, c)'
         goal: String,
-        /// How many proofs to show
-        #[arg(long, value_name = "N", default_value_t = 3)]
+        /// How many proofs to show, or how many instances of each axiom
+        #[arg(long, visible_alias = "instances", value_name = "N", default_value_t = 3)]
         proofs: usize,
         #[command(flatten)]
         common: Common,
@@ -61,6 +61,9 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
+    /// Print a program for another tool's files
+    #[command(subcommand)]
+    Import(Import),
     /// List the bundled programs
     List {
         /// Print one JSON object
@@ -71,6 +74,17 @@ pub enum Command {
     Show {
         /// As `lgc list` gives it
         name: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Import {
+    /// A section of a configuration of "LTN in conceptual spaces", with its concepts, features and rules
+    Ltn {
+        /// The .cfg file
+        config: PathBuf,
+        /// The section's name, without its brackets
+        section: String,
     },
 }
 
@@ -106,7 +120,7 @@ pub struct Common {
     /// Load the weights that --out wrote to this folder
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
-    /// exact, viterbi, 'top_k(K)', 'top_values(K)' or 'sample(N)' [default: the program's, or else exact]
+    /// exact, viterbi, 'top_k(K)', 'top_values(K)', 'sample(N)' or 'fuzzy(LOGIC)' [default: the program's, or else exact]
     #[arg(long, value_name = "S")]
     semantics: Option<String>,
     /// What to ask about the queries

@@ -3,16 +3,14 @@
 mod arguments;
 mod progress;
 
-use arguments::{Arguments, Command, Common};
+use arguments::{Arguments, Command, Common, Import};
 use clap::Parser;
-use lgc::report::{Severity, render_problem, write_error_json, write_json, write_results};
+use lgc::report::{RESULTS_FILE, Severity, render_problem, result_files, write_error_json, write_json, write_results};
 use lgc::{Problem, Program, Report, Source};
 use progress::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-
-const RESULTS_FILE: &str = "results.json";
 
 enum Failure {
     Program(lgc::Error),
@@ -81,6 +79,9 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Failure> {
             print(&Program::load(Source::Path(&program), &common.options())?.explain(&goal, proofs)?, &common, out)
         }
         Command::Check { programs, common } => check(&programs, &common, out),
+        Command::Import(Import::Ltn { config, section }) => {
+            Ok(out.write_all(lgc::import::ltn(&config, &section)?.as_bytes())?)
+        }
         Command::List { json } => list(json, out),
         Command::Show { name } => match lgc::bundled_program(&name) {
             Some(text) => Ok(out.write_all(text.as_bytes())?),
@@ -113,9 +114,9 @@ fn check_folder(folder: &Path, overwrites: bool) -> Result<(), Failure> {
 
 fn save(program: &Program, report: &Report, folder: &Path, overwrites: bool) -> Result<(), Failure> {
     program.save(folder, overwrites)?;
-    let mut results = Vec::new();
-    write_json(report, &mut results)?;
-    Ok(lgc::write_atomically(&folder.join(RESULTS_FILE), &results, overwrites)?)
+    Ok(result_files(report)?
+        .iter()
+        .try_for_each(|(name, bytes)| lgc::write_atomically(&folder.join(name), bytes, overwrites))?)
 }
 
 fn check(programs: &[PathBuf], common: &Common, out: &mut impl Write) -> Result<(), Failure> {

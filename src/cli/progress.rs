@@ -36,17 +36,17 @@ impl Display {
         };
     }
 
-    fn step(&mut self, Progress { epoch, epochs, done, examples, loss, .. }: Progress) {
+    fn step(&mut self, Progress { epoch, epochs, step, steps, loss, .. }: Progress) {
         if !self.is_terminal || self.bar.as_ref().is_some_and(|(_, drawn)| drawn.elapsed() < REDRAW) {
             return;
         }
         let (bar, drawn) = self.bar.get_or_insert_with(|| {
             let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {eta}")
                 .unwrap_or_else(|_| ProgressStyle::default_bar());
-            (ProgressBar::new((epochs as u64).saturating_mul(examples as u64)).with_style(style), Instant::now())
+            (ProgressBar::new((epochs as u64).saturating_mul(steps as u64)).with_style(style), Instant::now())
         });
         bar.set_message(format!("epoch {epoch}/{epochs}, loss {loss:.4}"));
-        bar.set_position(((epoch - 1) * examples + done) as u64);
+        bar.set_position(((epoch - 1) * steps + step) as u64);
         *drawn = Instant::now();
     }
 

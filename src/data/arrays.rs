@@ -151,6 +151,22 @@ impl NumberArray {
         if number.is_finite() { Ok(number) } else { Err(self.not_finite(at)) }
     }
 
+    /// The numbers, from 1, of the columns that hold 1 in a row.
+    fn ones(&self, row: usize, columns: &[usize]) -> Result<Vec<Term>> {
+        let (mut ones, start) = (Vec::new(), row * self.width());
+        for &column in columns {
+            match self.single(start + column)? {
+                0. => {}
+                1. => ones.push(Term::index(column + 1)),
+                other => {
+                    let message = format!("{}, row {row}: {other} is neither 0 nor 1", self.name);
+                    return Err(fault(message, "`ones` reads columns of 0 and 1"));
+                }
+            }
+        }
+        Ok(ones)
+    }
+
     pub fn extract(mut self, wanted: &[Wanted], spreads: bool, store: &mut Store) -> Result<(usize, Vec<Extracted>)> {
         let (rows, width) = (self.shape[0], self.width());
         let is_whole = self.shape.len() > 2 || self.shape.len() == 2 && !spreads;
@@ -163,6 +179,9 @@ impl NumberArray {
             };
             let cells = |row: usize| columns.iter().map(move |column| row * width + column);
             extracted.push(match (reading, &mut self.numbers) {
+                (Reading::Ones, _) => Extracted::Terms(
+                    (0..rows).map(|row| Ok(store.list(&self.ones(row, &columns)?))).collect::<Result<_>>()?,
+                ),
                 (Reading::List | Reading::Rest, _) => {
                     let list = |row| {
                         cells(row)

@@ -18,6 +18,8 @@ pub enum Reading {
     List,
     /// A list that runs to the end of each row, however long that is.
     Rest,
+    /// A list of the columns that hold 1.
+    Ones,
 }
 
 pub struct Wanted {
@@ -83,6 +85,7 @@ impl Columns<'_> {
             Selector::Tensor(ranges) => (Reading::Tensor, ranges.iter().map(|range| range.each_ref()).collect()),
             Selector::List(first, last @ Column::Last) => (Reading::Rest, vec![[first, last]]),
             Selector::List(first, last) => (Reading::List, vec![[first, last]]),
+            Selector::Ones(first, last) => (Reading::Ones, vec![[first, last]]),
             Selector::Row | Selector::OneOf(_) => {
                 return Err(fault("this selector takes no column", "use it for a variable of the path"));
             }

@@ -127,6 +127,18 @@ impl Rows<'_> {
         })
     }
 
+    /// The column's name, or else its number, if the cell says yes.
+    fn flagged(&mut self, column: usize, cell: &str) -> Result<Option<Term>> {
+        let is_one_of = |words: [&str; 2]| words.iter().any(|word| cell.eq_ignore_ascii_case(word));
+        match self.number(column, cell)?.map(|number| number.to_f64()) {
+            number if number == Some(1.) || is_one_of(["true", "yes"]) => {
+                Ok(Some(self.table.names.get(column).map_or(Term::index(column + 1), |name| Term::named(name))))
+            }
+            number if number == Some(0.) || cell.is_empty() || is_one_of(["false", "no"]) => Ok(None),
+            _ => Err(self.fault(column, &format!("`{cell}` is neither 0 nor 1"), "`ones` reads columns of 0 and 1")),
+        }
+    }
+
     fn is_totals(&self, row: &[&str]) -> bool {
         let is_total = |(cell, &total): (&&str, &f64)| match classify(cell) {
             Cell::Number(number) => total != 0. && (number.to_f64() / total - 1.).abs() < 1e-6,
@@ -211,6 +223,10 @@ impl Table {
                     Reading::Tensor => columns
                         .iter()
                         .try_for_each(|&at| rows.single(at, row[at]).map(|number| numbers.push(number)))?,
+                    Reading::Ones => {
+                        let ones = columns.iter().filter_map(|&at| rows.flagged(at, row[at]).transpose());
+                        terms.push(ones.collect::<Result<Vec<_>>>().map(|items| store.list(&items))?);
+                    }
                     Reading::List | Reading::Rest => {
                         let end = if *reading == Reading::Rest { row.len() } else { last + 1 };
                         let items =

@@ -64,7 +64,7 @@ fn wanted_names(block: &DataBlock) -> Vec<&str> {
     for argument in &block.arguments {
         let columns = match &argument.selector {
             Some(Selector::Column(column) | Selector::Text(column)) => vec![column],
-            Some(Selector::List(first, last)) => vec![first, last],
+            Some(Selector::List(first, last) | Selector::Ones(first, last)) => vec![first, last],
             Some(Selector::Tensor(ranges)) => ranges.iter().flatten().collect(),
             _ => Vec::new(),
         };
@@ -93,11 +93,9 @@ fn separator(text: &str, file: &str, block: &DataBlock, names: &[&str]) -> Resul
     };
     let mut candidates: Vec<_> = b",;\t|".iter().filter_map(|&separator| score(separator)).collect();
     candidates.sort();
-    let needs_several = block
-        .arguments
-        .iter()
-        .any(|argument| matches!(argument.selector, Some(Selector::Tensor(..) | Selector::List(..))))
-        || names.len() > 1 && sample(text, b',').iter().all(|row| names_found(row, names) == 0);
+    let needs_several = block.arguments.iter().any(|argument| {
+        matches!(argument.selector, Some(Selector::Tensor(..) | Selector::List(..) | Selector::Ones(..)))
+    }) || names.len() > 1 && sample(text, b',').iter().all(|row| names_found(row, names) == 0);
     match candidates[..] {
         [.., (a, first), (b, second)] if a == b => Err(fault(
             format!("{file} may be separated by {:?} or by {:?}", first as char, second as char),

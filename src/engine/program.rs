@@ -4,7 +4,7 @@ use super::model::{Manifest, Saved};
 use super::{Error, Options};
 use crate::diagnostic::{Cause, Fault, Result, Sources, closest, fault, suggest};
 use crate::learn::Networks;
-use crate::program::{self, Action, Loaded, Semantics, Text, bundled_program, bundled_programs, read_text};
+use crate::program::{self, Action, Database, Loaded, Semantics, Text, bundled_program, bundled_programs, read_text};
 use crate::random::Stream;
 use crate::tensor::{Array, Parameters, parallel};
 use std::path::Path;
@@ -29,7 +29,8 @@ pub struct Program {
     pub(super) learnt: Vec<String>,
     /// The one that the options ask for.
     pub(super) semantics: Option<Semantics>,
-    pub(super) arrays: Vec<Array>,
+    /// The database with the rules that the last run mined.
+    pub(super) with_rules: Option<Database>,
 }
 
 impl Source<'_> {
@@ -109,7 +110,7 @@ impl Program {
             .map(|text| Semantics::parse(text, sources))
             .transpose()
             .map_err(|fault| one(fault.because(Cause::WrongCall)))?;
-        let (declarations, database) = (&loaded.declarations, &loaded.database);
+        let declarations = &loaded.declarations;
         let is_declared = |name: &String| declarations.params.iter().any(|param| param.name == *name);
         if let Some((name, _)) = asked.iter().find(|(name, _)| !is_declared(name)) {
             let hint = suggest(name, declarations.params.iter().map(|param| &param.name));
@@ -119,15 +120,38 @@ impl Program {
         // As in ProbLog, a program of queries may name predicates that it never gets to call. `given` may define some.
         let has_given = declarations.actions.iter().flat_map(Action::sets).any(|sets| !sets.given.is_empty());
         let is_strict = !has_given && (!will_run || !declarations.actions.is_empty());
-        let unknown = if is_strict { database.unknown_calls(sources) } else { Vec::new() };
+        let unknown = if is_strict { loaded.unknown_calls(sources) } else { Vec::new() };
         if !unknown.is_empty() {
             return Err(unknown);
         }
         let arrays = if will_run { read_data(&mut loaded, &options)? } else { Vec::new() };
+        // A network that reads the data cannot be checked without it, and will say so by this fault.
+        loaded
+            .declarations
+            .data
+            .iter()
+            .filter(|_| !will_run)
+            .for_each(|block| loaded.database.remove(block.name, block.arguments.len()));
         let (loaded, seed) =
             (Arc::new(loaded), if options.model.is_some() { manifest.seed } else { options.seed.unwrap_or(0) });
         let parameters = Parameters::new(Stream::new(seed).named("weights"), parameters);
-        let networks = Networks::new(loaded.clone(), options.limits.clone(), parameters, manifest.networks.clone())?;
+        let random = Stream::new(options.seed.unwrap_or(0));
+        let networks = Networks::new(
+            loaded.clone(),
+            arrays,
+            options.limits.clone(),
+            random,
+            parameters,
+            manifest.networks.clone(),
+        );
+        let faults: Vec<Fault> = networks
+            .build_all()
+            .into_iter()
+            .filter(|fault| will_run || fault.cause != Cause::UnknownPredicate)
+            .collect();
+        if !faults.is_empty() {
+            return Err(faults);
+        }
         let program = Program {
             loaded,
             networks,
@@ -135,7 +159,7 @@ impl Program {
             options,
             learnt: manifest.learnt.clone(),
             semantics,
-            arrays,
+            with_rules: None,
         };
         manifest.check_fits(&program).map(|()| program).map_err(one)
     }

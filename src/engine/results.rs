@@ -1,6 +1,7 @@
 //! What running a program gives.
 
 use super::{Place, Problem};
+use crate::infer::theory::AxiomInstance;
 use crate::learn::{Evaluation, Progress, Training};
 use crate::program::Semantics;
 use crate::tasks::{Answer, Influence};
@@ -19,7 +20,7 @@ pub struct Report {
     pub log_evidence: f64,
     /// One entry for each `train` block that ran.
     pub trainings: Vec<Training>,
-    /// One entry for each `evaluate` block.
+    /// One entry for each `evaluate` or `mine` block.
     pub evaluations: Vec<Evaluation>,
     /// What the program wrote with `write/1`, `format/2` and the like.
     pub output: String,
@@ -28,7 +29,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// A metric of the `evaluate` block with this name.
+    /// A metric of the `evaluate` or `mine` block with this name.
     pub fn metric(&self, block: &str, metric: &str) -> Option<f64> {
         let evaluation = self.evaluations.iter().find(|evaluation| evaluation.name == block)?;
         evaluation.metrics.iter().find(|(name, _)| name == metric).map(|&(_, value)| value)
@@ -48,7 +49,7 @@ pub enum Event<'a> {
     Step(Progress),
     /// A `train` block is done.
     Trained(&'a Training),
-    /// An `evaluate` block is done.
+    /// An `evaluate` or a `mine` block is done.
     Evaluated(&'a Evaluation),
 }
 
@@ -83,6 +84,26 @@ pub enum Outcome {
     },
     /// One for each answer that is explained.
     Explanations(Vec<Explanation>),
+    /// The axioms of the theory or the formula that is explained, the least true first.
+    Axioms(Vec<AxiomValue>),
+}
+
+/// How true an axiom is, and where it is least so.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AxiomValue {
+    /// As a theory would write it.
+    pub formula: String,
+    /// Where its clause is.
+    pub place: Place,
+    /// Its degree, or under `logic = exact` its probability.
+    pub value: f64,
+    /// Its weight in the theory.
+    pub weight: f64,
+    /// The rows of its outermost range.
+    pub instances: usize,
+    /// The least true of those rows, in that order.
+    pub worst: Vec<AxiomInstance>,
 }
 
 /// Why an answer holds.

@@ -4,8 +4,6 @@ use super::{Error, Event, Problem, Program, Report};
 use crate::diagnostic::{At, Cause, Result, Sources, Span, fault};
 use crate::ground::Output;
 use crate::infer::{Planner, Runtime};
-use crate::learn;
-use crate::program::Action;
 use crate::random::Stream;
 use crate::syntax::{Statements, parse};
 use crate::tasks::{self, Goal};
@@ -19,6 +17,8 @@ impl Program {
 
     /// Like `run`, telling `observe` of each step.
     pub fn run_observed(&mut self, mut observe: impl FnMut(Event) + Send) -> Result<Report, Error> {
+        self.with_rules = None;
+        let mut with_rules = None;
         let report = self.report(|planner, sources, report| {
             for &(goal, span) in &self.loaded.declarations.startup {
                 if planner.grounder.solve(goal).at(span)?.len() == 0 {
@@ -26,18 +26,23 @@ impl Program {
                 }
             }
             if !self.loaded.declarations.actions.is_empty() {
-                parallel::with_threads(self.options.threads, || {
+                with_rules = parallel::with_threads(self.options.threads, || {
                     self.run_actions(*planner.runtime, report, &mut observe)
                 })??;
                 planner.weights_changed();
             }
-            planner.set_semantics(planner.runtime.semantics(None));
-            let goals: Vec<Goal> = tasks::stated(&mut planner.grounder, "query", 1)?
-                .into_iter()
-                .map(|(args, span)| (args[0], span))
-                .collect();
-            self.run_task(planner, &goals, sources, report)
+            let mut answer = |planner: &mut Planner| {
+                planner.set_semantics(planner.runtime.semantics(None));
+                let stated = tasks::stated(&mut planner.grounder, "query", 1)?;
+                let goals: Vec<Goal> = stated.into_iter().map(|(args, span)| (args[0], span)).collect();
+                self.run_task(planner, &goals, sources, report)
+            };
+            match &with_rules {
+                Some(database) => answer(&mut Planner::new(&Runtime { database, ..*planner.runtime })),
+                None => answer(planner),
+            }
         })?;
+        self.with_rules = with_rules;
         if let Some(last) = report.trainings.last() {
             self.learnt.clone_from(&last.learnt);
         }
@@ -72,9 +77,9 @@ impl Program {
     ) -> Result<Report, Error> {
         let (output, mut sources, mut report) = (Output::default(), self.sources.clone(), Report::default());
         let runtime = Runtime {
-            database: &self.loaded.database,
+            database: self.with_rules.as_ref().unwrap_or(&self.loaded.database),
             operators: &self.loaded.operators,
-            arrays: &self.arrays,
+            arrays: &self.networks.arrays,
             learners: &self.networks,
             limits: &self.options.limits,
             kernels: self.options.kernels,
@@ -90,62 +95,6 @@ impl Program {
             if fault.cause == Cause::UnknownPredicate { runtime.database.unknown_calls(&sources) } else { Vec::new() };
         others.retain(|other| other.message != fault.message);
         Err(Error { output, ..Error::new(std::iter::once(fault).chain(others), &sources) })
-    }
-
-    fn run_actions(&self, runtime: Runtime, report: &mut Report, observe: &mut dyn FnMut(Event)) -> Result<()> {
-        let blocks = &self.loaded.declarations.examples;
-        for (number, action) in self.loaded.declarations.actions.iter().enumerate() {
-            match action {
-                Action::Train(block) if self.options.model.is_some() && !self.options.keeps_training => {
-                    self.warn(
-                        report,
-                        "a model is loaded, so this block does not run",
-                        "add --keep-training to train it further",
-                        Some(block.span),
-                    );
-                }
-                Action::Train(block) => {
-                    let runtime = Runtime { database: &learn::with_given(&runtime, &block.on)?, ..runtime };
-                    let training = learn::train(&runtime, &self.networks, blocks, block, number, &mut |step| {
-                        observe(Event::Step(step))
-                    })?;
-                    if training.skipped > 0 {
-                        let message = format!("examples without a proof were skipped ({} in all)", training.skipped);
-                        self.warn(report, &message, "remove `unprovable = skip` to see the first", Some(block.span));
-                    }
-                    observe(Event::Trained(&training));
-                    report.trainings.push(training);
-                }
-                Action::Evaluate(block) => {
-                    let evaluation = learn::evaluate(
-                        &Runtime { database: &learn::with_given(&runtime, &block.on)?, ..runtime },
-                        blocks,
-                        block,
-                    )?;
-                    if evaluation.unprovable > 0 {
-                        let message =
-                            format!("examples without a proof count as wrong ({} in all)", evaluation.unprovable);
-                        self.warn(
-                            report,
-                            &message,
-                            "check that their labels are among the goal's answers",
-                            Some(block.span),
-                        );
-                    }
-                    observe(Event::Evaluated(&evaluation));
-                    report.evaluations.push(evaluation);
-                }
-            }
-        }
-        if let Some(span) = tasks::evidence_place(&self.loaded.database) {
-            self.warn(
-                report,
-                "evidence applies to queries, not to examples",
-                "to condition an example, put the goal in its rule",
-                Some(span),
-            );
-        }
-        Ok(())
     }
 
     pub(super) fn warn(&self, report: &mut Report, message: &str, hint: &str, span: Option<Span>) {

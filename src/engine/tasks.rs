@@ -23,20 +23,7 @@ impl Program {
         }
         report.semantics = planner.semantics;
         match &self.options.task {
-            Task::Probability => {
-                let marginals = tasks::marginals(planner, goals)?;
-                (report.queries, report.log_evidence) = (marginals.answers, marginals.log_evidence);
-                for (goal, span) in marginals.cut_short {
-                    let message = format!(
-                        "{} has too many answers to list, so these are its likeliest",
-                        show(&planner.grounder.store, goal)
-                    );
-                    report.warnings.push(super::Problem::new(
-                        &fault(message, "bind its variables to ask for another").at(span),
-                        sources,
-                    ));
-                }
-            }
+            Task::Probability => self.answer(planner, goals, sources, report)?,
             Task::LikeliestWorld => assign(tasks::likeliest_world(planner, goals)?, report),
             Task::LikeliestQueries => assign(tasks::likeliest_queries(planner, goals)?, report),
             Task::Decide => {
@@ -102,9 +89,16 @@ impl Program {
         Ok(())
     }
 
-    /// Explains a goal's likeliest answers, each by up to `proofs` of its likeliest proofs. No action runs.
+    /// Explains a goal's likeliest answers, each by up to `proofs` of its likeliest proofs. For a formula or a
+    /// theory, it gives that many of each axiom's worst instances. No action runs.
     pub fn explain(&self, goal: &str, proofs: usize) -> Result<Report, super::Error> {
         self.with_goal(goal, |planner, goal, sources, report| {
+            if let Some(asked) = tasks::asked(planner, &self.loaded.declarations, goal.0)
+                .filter(|_| self.options.task == Task::Probability)
+            {
+                report.semantics = planner.semantics;
+                return self.explain_formula(planner, (goal, asked), proofs, sources, report);
+            }
             if self.options.task != Task::Probability
                 || self.options.semantics.as_deref().is_some_and(|text| text != "exact")
             {

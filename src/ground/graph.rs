@@ -78,6 +78,8 @@ impl Variable {
 }
 
 pub struct Graph {
+    /// Whether truths are degrees, for which `a, \+ a` need not be false and `a ; a` need not be `a`.
+    pub is_graded: bool,
     nodes: Vec<Node>,
     bodies: Vec<Body>,
     literals: Vec<Truth>,
@@ -88,6 +90,7 @@ pub struct Graph {
 impl Default for Graph {
     fn default() -> Graph {
         Graph {
+            is_graded: false,
             nodes: vec![Node::True],
             bodies: vec![],
             literals: vec![],
@@ -98,6 +101,10 @@ impl Default for Graph {
 }
 
 impl Graph {
+    pub fn clear(&mut self) {
+        *self = Graph { is_graded: self.is_graded, ..Graph::default() };
+    }
+
     pub fn memory(&self) -> usize {
         size_of_val(&self.nodes[..])
             + size_of_val(&self.bodies[..])
@@ -167,7 +174,7 @@ impl Graph {
         let mut bodies = self.bodies(atom.node());
         match bodies.next() {
             None => Truth::FALSE,
-            Some(&[only]) if bodies.clone().all(|other| other == [only]) => only,
+            Some(&[only]) if bodies.clone().all(|other| other == [only] && !self.is_graded) => only,
             Some(first) if first.is_empty() || bodies.any(<[Truth]>::is_empty) => Truth::TRUE,
             Some(_) => atom,
         }
@@ -192,6 +199,7 @@ impl Graph {
     #[inline]
     pub fn contradict(&self, a: Truth, b: Truth) -> bool {
         match (self.node(a.node()), self.node(b.node())) {
+            _ if self.is_graded => false,
             _ if a == !b => true,
             (Node::Value { variable: x, .. }, Node::Value { variable: y, .. }) => {
                 x == y && a != b && !a.is_negated() && !b.is_negated()

@@ -164,7 +164,8 @@ impl<'p> Grounder<'p> {
 
     /// Drops the tables and the graph. Terms stay valid.
     pub fn forget(&mut self) {
-        (self.tables, self.graph, self.used_oracle) = (Tables::default(), Graph::default(), false);
+        (self.tables, self.used_oracle) = (Tables::default(), false);
+        self.graph.clear();
         self.pruning.known = Default::default();
     }
 

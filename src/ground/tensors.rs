@@ -95,7 +95,9 @@ impl Grounder<'_> {
         if let Some(number) = self.store.as_number(value) {
             return Ok(number);
         }
+        let had_used = self.used_oracle;
         self.consult_oracle()?;
+        self.used_oracle = had_used || self.can_learn(value);
         match self.world.oracle.values(&self.store, &[value])?.concat()[..] {
             [scalar] if !scalar.is_nan() => Ok(Number::Float(scalar.into())),
             [_] => Err(fault(
@@ -107,6 +109,21 @@ impl Grounder<'_> {
                 "only one number can be; take `sum(T)`, `max(T)` or `row(T, I)`",
             )),
         }
+    }
+
+    /// Whether a tensor depends on a network or a learnable tensor, rather than on data alone.
+    fn can_learn(&self, tensor: Term) -> bool {
+        let (mut pending, mut seen) = (vec![tensor], hashbrown::HashSet::new());
+        while let Some(part) = pending.pop() {
+            match part.as_tensor() {
+                Some(Handle::Lazy(operation)) if matches!(self.store.parts(operation), Some(("$apply" | "t", _))) => {
+                    return true;
+                }
+                Some(Handle::Lazy(operation)) if seen.insert(operation) => pending.push(operation),
+                _ => pending.extend(self.store.args(part)),
+            }
+        }
+        false
     }
 
     /// Notes that what follows depends on the present weights and the actual tensors.

@@ -3,8 +3,8 @@
 use super::link::{self, Numbers};
 use super::{Plan, Runtime, Wide};
 use crate::diagnostic::{Result, fault};
-use crate::tensor::{Mode, TensorGraph, parallel, with_values};
-use candle_core::{CpuStorage, CustomOp1, Device, Layout, Shape, Tensor};
+use crate::tensor::{Mode, TensorGraph, parallel, with_gradient, with_values};
+use candle_core::Tensor;
 use std::ops::Range;
 
 /// Circuits with fewer terms than this in all are not worth a second thread.
@@ -90,11 +90,11 @@ impl<'a> Batch<'a> {
         self.map(|_, plan, _, probabilities| plan.posterior(&probabilities))?.into_iter().collect()
     }
 
-    /// Each plan's loss, and their sum as one node on the tape. `penalty` takes a plan's position and the logarithm
+    /// Each plan's loss, and one node on the tape that has the gradient of their sum. `penalty` takes a plan's position and the logarithm
     /// of its evidence's probability, and gives its loss and the loss's derivative.
     pub fn loss(&self, penalty: impl Fn(usize, f64) -> (f64, f64) + Sync) -> Result<(Vec<f64>, Tensor)> {
         let results = self.map(|item, plan, numbers, probabilities| {
-            let (evidence, slopes) = plan.slopes(&probabilities);
+            let (evidence, slopes) = plan.gradient(&probabilities)?;
             let ((loss, scale), mut start) = (penalty(item, evidence.ln()), 0);
             let mut gradient = Vec::with_capacity(probabilities.len());
             for (weights, _) in &plan.choices {
@@ -104,34 +104,12 @@ impl<'a> Batch<'a> {
                     gradient.push((at, scale * slope))
                 });
             }
-            (loss, gradient)
+            Ok((loss, gradient))
         })?;
+        let results = results.into_iter().collect::<Result<Vec<_>>>()?;
         let mut gradient = vec![0.; self.numbers.elem_count()];
         results.iter().flat_map(|result| &result.1).for_each(|&(at, slope)| gradient[at] += slope as f32);
         let losses: Vec<f64> = results.into_iter().map(|result| result.0).collect();
-        let total = self.numbers.apply_op1(Circuits { loss: losses.iter().sum::<f64>() as f32, gradient })?;
-        Ok((losses, total))
-    }
-}
-
-/// The circuits of a batch, which found their gradient while they ran.
-struct Circuits {
-    loss: f32,
-    gradient: Vec<f32>,
-}
-
-impl CustomOp1 for Circuits {
-    fn name(&self) -> &'static str {
-        "circuits"
-    }
-
-    fn cpu_fwd(&self, _: &CpuStorage, _: &Layout) -> candle_core::Result<(CpuStorage, Shape)> {
-        Ok((CpuStorage::F32(vec![self.loss]), ().into()))
-    }
-
-    fn bwd(&self, numbers: &Tensor, _: &Tensor, dy: &Tensor) -> candle_core::Result<Option<Tensor>> {
-        let scale = dy.to_scalar::<f32>()?;
-        Tensor::from_vec(self.gradient.iter().map(|slope| slope * scale).collect(), numbers.shape(), &Device::Cpu)
-            .map(Some)
+        Ok((losses, with_gradient(&self.numbers, gradient)?))
     }
 }

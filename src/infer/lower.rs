@@ -36,7 +36,8 @@ impl<'a> Lowering<'a> {
         Ok(self.graph.computed(node, self.span))
     }
 
-    fn node(&mut self, term: Term) -> Result<NodeId> {
+    /// A tensor's or a constant's own node.
+    pub fn node(&mut self, term: Term) -> Result<NodeId> {
         if let Some(&node) = self.nodes.get(&term) {
             return Ok(node);
         }

@@ -6,12 +6,14 @@ mod bounds;
 mod circuit;
 mod compile;
 mod formula;
+pub mod fuzzy;
 mod link;
 mod lower;
 mod plan;
 mod planner;
 mod proofs;
 mod runtime;
+pub mod theory;
 mod wide;
 mod worlds;
 

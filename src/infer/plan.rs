@@ -2,6 +2,7 @@
 
 use super::circuit::Circuit;
 use super::formula::{Formula, parts};
+use super::fuzzy::Rules;
 use super::link::{self, Numbers};
 use super::lower::Lowering;
 use super::wide::{Real, Wide};
@@ -9,7 +10,7 @@ use super::worlds::Sampler;
 use super::{Posterior, Runtime};
 use crate::diagnostic::{At, Result, Span};
 use crate::ground::{Graph, Truth, Weights};
-use crate::tensor::{NodeId, TensorGraph};
+use crate::tensor::{NodeId, SourceRef, TensorGraph};
 use crate::term::Store;
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub struct Reading {
 pub(super) enum Method {
     Circuit(Arc<Circuit>),
     Sampler(Box<Sampler>),
+    Rules(Box<Rules>),
 }
 
 /// Shares no variable with the other parts.
@@ -95,6 +97,16 @@ impl Plan {
         Ok(Plan { tensors: lowering.graph, variables, ..plan })
     }
 
+    /// Whether the evidence holds, if that needs no weight.
+    pub fn certainty(&self) -> Option<bool> {
+        (self.is_refuted || self.parts.is_empty()).then_some(!self.is_refuted)
+    }
+
+    /// What its tensors read that can learn.
+    pub fn sources(&self) -> impl Iterator<Item = &SourceRef> {
+        self.tensors.sources()
+    }
+
     /// Whether the evidence holds in no world, whatever the weights that tensors give.
     pub fn is_impossible(&self) -> bool {
         let mut probabilities = Vec::new();
@@ -156,6 +168,11 @@ impl Plan {
                         .for_each(|(&at, joint)| posterior.queries[at] = joint.over(evidence));
                     evidence
                 }
+                Method::Rules(rules) => {
+                    let (evidence, degrees) = rules.values(&probabilities[range])?;
+                    part.queries.iter().zip(degrees).for_each(|(&at, degree)| posterior.queries[at] = Wide::of(degree));
+                    Wide::of(evidence)
+                }
                 Method::Sampler(sampler) => {
                     let (evidence, estimates) = sampler.estimate(&probabilities[range])?;
                     posterior.errors.resize(self.certain.len(), 0.);
@@ -178,5 +195,16 @@ impl Plan {
             .circuits()
             .map(|(circuit, range, _)| circuit.gradient(&probabilities[range.clone()], &mut slopes[range]));
         (evidence.fold(self.start(), Wide::times), slopes)
+    }
+
+    /// Like `slopes`, under any semantics that has a gradient.
+    pub(super) fn gradient(&self, probabilities: &[f64]) -> Result<(Wide, Vec<f64>)> {
+        let (mut evidence, mut slopes) = self.slopes(probabilities);
+        for (part, range, _) in self.parts() {
+            if let Method::Rules(rules) = &part.method {
+                evidence = evidence.times(Wide::of(rules.gradient(&probabilities[range.clone()], &mut slopes[range])?));
+            }
+        }
+        Ok((evidence, slopes))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::approximate::{self, Needed};
 use super::compile::Compiler;
+use super::fuzzy::Rules;
 use super::plan::Method;
 use super::worlds::Sampler;
 use super::{Plan, Runtime};
@@ -118,6 +119,7 @@ impl<'p> Planner<'p> {
             self.grounder.forget();
             self.shapes.clear();
         }
+        self.grounder.graph.is_graded = matches!(semantics, Semantics::Fuzzy(_));
         self.grounder.pruning.values = if let Semantics::TopValues(count) = semantics { Some(count) } else { None };
         self.grounder.pruning.deepest = self.proofs().map(|_| DEEPEST_SEARCHED);
         self.grounder.pruning.most_answers = Some(if self.proofs().is_some() { MOST_SEARCHED } else { MOST_ANSWERS });
@@ -164,8 +166,10 @@ impl<'p> Planner<'p> {
     pub fn plan(&mut self, evidence: &[Truth], queries: &[Truth]) -> Result<Plan> {
         let (runtime, mut parts) = (self.runtime, 0);
         Plan::new(runtime, &self.grounder.store, &self.grounder.graph, [evidence, queries], |formula| {
-            let Semantics::Sample(samples) = self.semantics else {
-                return self.compiler.compile(formula, runtime.limits).map(Method::Circuit);
+            let samples = match self.semantics {
+                Semantics::Sample(samples) => samples,
+                Semantics::Fuzzy(logic) => return Ok(Method::Rules(Box::new(Rules::new(formula, logic)))),
+                _ => return self.compiler.compile(formula, runtime.limits).map(Method::Circuit),
             };
             parts += 1;
             let random = runtime.random.named("sample").numbered(parts);
@@ -180,14 +184,19 @@ impl<'p> Planner<'p> {
         }
     }
 
-    fn instance(&mut self, goal: Term, question: Question) -> Result<Instance> {
+    /// Drops what has grown too large to keep. Truths that were found earlier are then void.
+    pub fn trim_caches(&mut self) {
         if self.grounder.cache_memory() > TABLE_CACHE {
             self.grounder.forget();
         }
         if self.shapes.len() > SHAPE_CACHE {
             self.shapes.clear();
         }
-        let looks_at_weights = !matches!(self.semantics, Semantics::Exact | Semantics::Sample(_));
+    }
+
+    fn instance(&mut self, goal: Term, question: Question) -> Result<Instance> {
+        self.trim_caches();
+        let looks_at_weights = !matches!(self.semantics, Semantics::Exact | Semantics::Sample(_) | Semantics::Fuzzy(_));
         let (general, rows) =
             generalise(&mut self.grounder.store, goal).filter(|_| !looks_at_weights).unwrap_or((goal, Rows::new()));
         match self.shapes.get(&(general, question)) {

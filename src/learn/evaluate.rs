@@ -1,18 +1,19 @@
-//! Predicts each case of an `evaluate` block, and scores the predictions.
+//! Runs an `evaluate` block.
 
-use super::examples::{Example, examples};
-use super::metrics::Scores;
-use crate::diagnostic::{At, Result};
-use crate::infer::{Batch, Instance, Planner, Runtime, Wide};
-use crate::program::{Evaluate, ExampleBlock, Metric, Semantics};
+use super::cases::Predictions;
+use super::examples::{Example, examples, theories};
+use super::metrics::mean;
+use super::plot::plot;
+use super::{Mined, Plot};
+use crate::diagnostic::{At, Result, fault};
+use crate::infer::{Planner, Runtime};
+use crate::program::{Declarations, Evaluate, Metric, Semantics};
 use crate::syntax::show;
-use crate::term::{Store, Term};
+use crate::term::Term;
 use hashbrown::{HashMap, HashSet};
+use std::sync::Arc;
 
-/// The cases that are predicted at a time.
-const BATCH: usize = 256;
-
-/// The results of an `evaluate` block.
+/// The results of an `evaluate` or a `mine` block.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Evaluation {
@@ -22,8 +23,14 @@ pub struct Evaluation {
     pub metrics: Vec<(String, f64)>,
     /// What the predictions' values meant.
     pub semantics: Semantics,
-    /// The predictions that were scored.
+    /// The predictions that were scored, or the items that were mined.
     pub cases: usize,
+    /// The axioms whose satisfaction was measured.
+    pub axioms: usize,
+    /// Present if the block asks for one.
+    pub plot: Option<Arc<Plot>>,
+    /// Present for a `mine` block.
+    pub mined: Option<Arc<Mined>>,
     /// The examples whose label is not among the answers at all. They count as wrong.
     pub unprovable: usize,
     /// One entry for each value of the unbound variables in `on`, if it has any.
@@ -44,95 +51,82 @@ fn grouped<'a>(
     groups
 }
 
-/// Scores the examples that agree outside `?`, and gives how many of them are not answers.
-fn score(case: &[&Example], instance: &Instance, values: &[Wide], store: &mut Store, scores: &mut Scores) -> usize {
-    let position = |example: &&Example| {
-        let label = instance.abstracted(store, example.atom);
-        instance.answers().iter().position(|&answer| answer == label)
-    };
-    let labels: Vec<(Option<usize>, f64)> =
-        case.iter().map(position).zip(case.iter().map(|example| example.target)).collect();
-    let log = |answer: Option<usize>| answer.map_or(f64::NEG_INFINITY, |answer| values[answer].ln().min(0.));
-    scores.examples.extend(labels.iter().map(|&(answer, target)| (log(answer), target)));
-    let best = (0..values.len())
-        .filter(|&at| !values[at].is_zero())
-        .reduce(|best, at| if values[at].exceeds(values[best]) { at } else { best });
-    let (confidence, is_best) = (log(best).exp(), |answer: Option<usize>| answer.is_some() && answer == best);
-    if case[0].open.is_ground() {
-        let is_true = confidence > 0.5;
-        scores
-            .predictions
-            .extend(labels.iter().map(|&(_, target)| (confidence.max(1. - confidence), is_true == (target > 0.5))));
-    } else if case.len() > 1 && case.iter().map(|example| example.atom).collect::<HashSet<_>>().len() < case.len() {
-        // The same label twice is not a set of right answers, but separate observations.
-        scores
-            .predictions
-            .extend(labels.iter().map(|&(answer, target)| (confidence, is_best(answer) == (target > 0.5))));
-    } else {
-        let top = labels.iter().map(|label| label.1).fold(0., f64::max);
-        scores
-            .predictions
-            .push((confidence, labels.iter().any(|&(answer, target)| is_best(answer) && target == top) == (top > 0.)));
-    }
-    labels.iter().filter(|&&(answer, target)| answer.is_none() && target > 0.).count()
-}
-
-fn evaluate_group(planner: &mut Planner, group: &[&Example], block: &Evaluate) -> Result<Evaluation> {
-    let (mut scores, mut unprovable) = (Scores::default(), 0);
-    for cases in grouped(group.iter().copied(), |example| example.open).chunks(BATCH) {
-        planner.runtime.limits.check_cancelled()?;
-        planner.expect(cases.iter().map(|case| case[0].open));
-        let instances =
-            cases.iter().map(|case| planner.answers(case[0].open).at(case[0].span)).collect::<Result<Vec<_>>>()?;
-        let posteriors = Batch::run(planner.runtime, instances.iter().map(Instance::item), planner.runtime.testing())?
-            .posteriors()?;
-        for ((case, instance), posterior) in cases.iter().zip(&instances).zip(posteriors) {
-            let missing = score(case, instance, &posterior.queries, &mut planner.grounder.store, &mut scores);
-            if !instance.is_cut_short() {
-                unprovable += missing;
-            } else if block
-                .metrics
-                .iter()
-                .any(|metric| matches!(metric, Metric::NegativeLogLikelihood | Metric::SquaredError))
-            {
-                // Pruning may have dropped a label's own answer, whose value these metrics need.
-                let first = scores.examples.len() - case.len();
-                for (example, scored) in case.iter().zip(&mut scores.examples[first..]) {
-                    let instance = planner.event(example.atom).at(example.span)?;
-                    scored.0 = planner.runtime.posterior(instance.plan())?.evidence.ln().min(0.);
-                }
-            }
+fn evaluate_group(
+    planner: &mut Planner,
+    group: &[&Example],
+    block: &Evaluate,
+    metrics: &[Metric],
+) -> Result<Evaluation> {
+    let cases = grouped(group.iter().copied(), |example| example.open);
+    let Predictions { scores, mut rankings, unprovable } = Predictions::of(planner, &cases, block)?;
+    let (totals, store, mut values) = (rankings.totals(), &planner.grounder.store, Vec::new());
+    for &metric in metrics {
+        let name = metric.name().to_string();
+        match metric {
+            Metric::LabelPrecision => values.extend(
+                totals.precisions().map(|(at, value)| (format!("{name}({})", show(store, rankings.labels[at])), value)),
+            ),
+            _ if metric.ranks_labels() => values.push((name, totals.metric(metric))),
+            _ => values.extend(scores.metric(metric).map(|value| (name, value))),
         }
     }
-    let metrics = block.metrics.iter().map(|&metric| (metric.name().to_string(), scores.metric(metric))).collect();
-    let name = show(&planner.grounder.store, group[0].group);
+    let (name, goals): (_, Vec<Term>) = (show(store, group[0].group), cases.iter().map(|case| case[0].open).collect());
     Ok(Evaluation {
         name,
         semantics: planner.semantics,
-        metrics,
+        metrics: values,
         cases: scores.predictions.len(),
         unprovable,
-        groups: Vec::new(),
+        plot: block.plot.as_ref().map(|wanted| plot(planner, &goals, &rankings, wanted).map(Arc::new)).transpose()?,
+        ..Evaluation::default()
     })
 }
 
-pub fn evaluate(runtime: &Runtime, blocks: &[ExampleBlock], block: &Evaluate) -> Result<Evaluation> {
+/// The block's metrics, or else the usual one for each kind of set. Each must have a set to measure.
+fn metrics(block: &Evaluate, has_examples: bool, has_theories: bool) -> Result<Vec<Metric>> {
+    let has_sets = |&metric: &Metric| if metric == Metric::Satisfaction { has_theories } else { has_examples };
+    let unmet = block.metrics.iter().find(|metric| !has_sets(metric)).map(|metric| metric.name());
+    if let Some(name) = unmet.or(block.plot.as_ref().filter(|_| !has_examples).map(|_| "plot")) {
+        let kind = if has_examples { "a theory" } else { "examples" };
+        return Err(fault(format!("`{name}` needs {kind}"), format!("name {kind} in `on`")));
+    }
+    let usual = [Metric::Accuracy, Metric::Satisfaction].into_iter().filter(has_sets);
+    Ok(if block.metrics.is_empty() { usual.collect() } else { block.metrics.clone() })
+}
+
+pub fn evaluate(runtime: &Runtime, declarations: &Declarations, block: &Evaluate) -> Result<Evaluation> {
     let mut planner = Planner::new(runtime);
-    let examples = examples(&mut planner, blocks, &block.on)?;
+    let examples = examples(&mut planner, &declarations.examples, &block.on)?;
+    let theories = theories::<f64>(&mut planner, declarations, &block.on)?;
+    let wanted = metrics(block, !examples.is_empty(), !theories.is_empty()).at(block.span)?;
     let has_groups = block.on.goals.iter().any(|goal| !goal.0.is_ground());
     let groups = grouped(&examples, |example| if has_groups { example.group } else { Term::NIL });
-    let groups = groups
-        .iter()
-        .map(|group| evaluate_group(&mut planner, group, block))
-        .collect::<Result<Vec<_>>>()
-        .at(block.span)?;
-    let mean = |at: usize| groups.iter().map(|group| group.metrics[at].1).sum::<f64>() / groups.len() as f64;
+    let groups = groups.iter().map(|group| evaluate_group(&mut planner, group, block, &wanted));
+    let groups = groups.collect::<Result<Vec<_>>>().at(block.span)?;
+    let all: Vec<&(String, f64)> = groups.iter().flat_map(|group| &group.metrics).collect();
+    let mut seen = HashSet::new();
+    let names = all.iter().map(|(name, _)| name).filter(|name| seen.insert(*name));
+    let of_groups = |name: &String| (name.clone(), mean(all.iter().filter(|each| each.0 == *name).map(|each| each.1)));
+    let (mut metrics, mut levels, mut axioms): (Vec<_>, _, _) = (names.map(of_groups).collect(), Vec::new(), 0);
+    for (mut theory, _) in theories.into_iter().filter(|_| wanted.contains(&Metric::Satisfaction)) {
+        levels.push(
+            theory
+                .measure(&mut planner, declarations.last_epoch(), None, runtime.testing(), 1.)
+                .at(block.span)?
+                .satisfaction,
+        );
+        axioms += theory.len();
+    }
+    metrics.extend(levels.into_iter().reduce(f64::min).map(|least| (Metric::Satisfaction.name().to_string(), least)));
     Ok(Evaluation {
         name: block.name.clone(),
         semantics: planner.semantics,
-        metrics: block.metrics.iter().enumerate().map(|(at, metric)| (metric.name().to_string(), mean(at))).collect(),
+        metrics,
         cases: groups.iter().map(|group| group.cases).sum(),
+        axioms,
         unprovable: groups.iter().map(|group| group.unprovable).sum(),
-        groups: if has_groups { groups } else { Vec::new() },
+        plot: groups.first().filter(|_| !has_groups).and_then(|only| only.plot.clone()),
+        mined: None,
+        groups: if has_groups { groups.clone() } else { Vec::new() },
     })
 }

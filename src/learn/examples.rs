@@ -1,11 +1,13 @@
-//! Lists the examples that an action names, and adds the facts that it is given.
+//! Lists the examples and the theories that an action names, and adds the facts that it is given.
 
 use crate::diagnostic::{At, Result, Span, fault};
 use crate::ground::{Grounder, Truth};
+use crate::infer::fuzzy::Degree;
+use crate::infer::theory::{Axioms, Theory};
 use crate::infer::{Planner, Runtime};
-use crate::program::{BodyCompiler, Database, ExampleBlock, Loss, Module, Sets};
+use crate::program::{BodyCompiler, Database, Declarations, ExampleBlock, Loss, Module, Sets};
 use crate::syntax::show;
-use crate::term::{Symbol, Term, arithmetic};
+use crate::term::{Term, arithmetic};
 use std::sync::Arc;
 
 pub struct Example {
@@ -20,12 +22,20 @@ pub struct Example {
     pub span: Span,
 }
 
-/// A goal with more arguments, which are new variables, and how many variables it had before.
-fn extended(grounder: &mut Grounder, goal: Term, name: Option<Symbol>, more: usize) -> (Term, usize) {
-    let (goal, variables) = grounder.store.renumber(goal);
-    let (own, args) = grounder.store.callable(goal).unwrap_or((Symbol::NIL, &[]));
-    let args: Vec<Term> = args.iter().copied().chain((0..more).map(|at| Term::slot(variables.len() + at))).collect();
-    (grounder.store.compound(name.unwrap_or(own), &args), variables.len())
+/// The theories among the sets, each with its weight.
+pub fn theories<'a, T: Degree>(
+    planner: &mut Planner,
+    declarations: &'a Declarations,
+    sets: &Sets,
+) -> Result<Vec<(Theory<'a, T>, f64)>> {
+    let mut theories = Vec::new();
+    for &(goal, weight, span) in &sets.goals {
+        if let Some(block) = declarations.theory(&planner.grounder.store, goal) {
+            theories
+                .push((Theory::new(declarations, Axioms::of(planner, declarations, block, goal).at(span)?), weight));
+        }
+    }
+    Ok(theories)
 }
 
 /// One example for each solution of each clause of the sets.
@@ -36,7 +46,7 @@ pub fn examples(planner: &mut Planner, blocks: &[ExampleBlock], sets: &Sets) -> 
         let signature = grounder.store.callable(set).map(|(name, args)| (name, args.len()));
         let Some(block) = blocks.iter().find(|block| Some((block.name, block.arity)) == signature) else { continue };
         let ((goal, variables), set) =
-            (extended(grounder, set, Some(block.predicate()), 4), grounder.store.renumber(set).0);
+            (grounder.store.extended(set, Some(block.predicate()), 4), grounder.store.renumber(set).0);
         let solutions = grounder.solve_each(goal).at(span)?;
         if solutions.len() == 0 {
             let hint = "check its arguments against the data, and that the bodies of its clauses can hold";
@@ -83,7 +93,7 @@ pub fn examples(planner: &mut Planner, blocks: &[ExampleBlock], sets: &Sets) -> 
 pub fn with_given(runtime: &Runtime, sets: &Sets) -> Result<Database> {
     let (mut database, mut grounder) = (runtime.database.clone(), Grounder::new(runtime.world()));
     for &(given, span) in &sets.given {
-        let (goal, variables) = extended(&mut grounder, given, None, 1);
+        let (goal, variables) = grounder.store.extended(given, None, 1);
         let facts = grounder.solve(goal).at(span)?;
         if facts.len() == 0 {
             return Err(

@@ -1,15 +1,16 @@
 //! Reads the term that declares a network. A layer that is not built in is another network, or a rule that gives layers.
 
 use super::Networks;
+use super::fitted::Earlier;
 use crate::diagnostic::{Fault, Result, fault, suggest};
 use crate::ground::{Grounder, Truth};
 use crate::infer::constant;
 use crate::program::Module;
 use crate::syntax::{Writer, show};
-use crate::tensor::{Activation, Layer, Pooling, Window};
+use crate::tensor::{Activation, Layer, Owner, Pooling, Window};
 use crate::term::{Number, Symbol, Term, arithmetic};
 
-const FORMS: [&str; 20] = [
+const FORMS: [&str; 23] = [
     "linear(Outputs)",
     "conv(Channels, Size)",
     "max_pool(Size)",
@@ -22,6 +23,9 @@ const FORMS: [&str; 20] = [
     "softmax",
     "dropout(Rate)",
     "batch_norm",
+    "standardize(Goal)",
+    "membership(Type, Concepts)",
+    "nearest(Count, Concepts, Goal)",
     "flatten",
     "reshape(Shape)",
     "embedding(Size)",
@@ -31,7 +35,7 @@ const FORMS: [&str; 20] = [
     "each(Layers)",
     "mlp(Sizes)",
 ];
-const MAX_SIZE: i64 = 1 << 24;
+pub const MAX_SIZE: i64 = 1 << 24;
 const MAX_WINDOW: i64 = 256;
 const MAX_NESTING: usize = 64;
 const MAX_LAYERS: usize = 2000;
@@ -43,6 +47,9 @@ pub struct LayerReader<'a, 'p> {
     pub nesting: usize,
     /// The layers read so far, as text.
     pub description: Vec<String>,
+    pub earlier: Earlier,
+    /// That of the network being read.
+    pub name: &'a str,
 }
 
 impl LayerReader<'_, '_> {
@@ -50,7 +57,7 @@ impl LayerReader<'_, '_> {
         fault(format!("`{}` is not a valid layer", show(&self.grounder.store, term)), hint)
     }
 
-    fn number(&self, term: Term, range: std::ops::RangeInclusive<i64>) -> Result<usize> {
+    pub(super) fn number(&self, term: Term, range: std::ops::RangeInclusive<i64>) -> Result<usize> {
         match arithmetic::constant(&self.grounder.store, term)? {
             Number::Int(value) if range.contains(&value) => Ok(value as usize),
             other => Err(fault(
@@ -92,16 +99,20 @@ impl LayerReader<'_, '_> {
         Ok(window)
     }
 
-    fn values(&self, values: Term) -> Result<Vec<Symbol>> {
-        let store = &self.grounder.store;
-        let items = match store.callable(values) {
-            Some((Symbol::RANGE, &[low, high])) => {
-                let low = self.number(low, 0..=MAX_SIZE)?;
-                (low..=self.number(high, low as i64..=MAX_SIZE)?).map(Term::index).collect()
-            }
-            _ => self.list(values)?,
+    /// The items of a list or of a range.
+    pub(super) fn items(&self, values: Term) -> Result<Vec<Term>> {
+        let Some((Symbol::RANGE, &[low, high])) = self.grounder.store.callable(values) else {
+            return self.list(values);
         };
-        items.into_iter().map(|item| constant(store, item).map(|constant| constant.text())).collect()
+        let low = self.number(low, 0..=MAX_SIZE)?;
+        Ok((low..=self.number(high, low as i64..=MAX_SIZE)?).map(Term::index).collect())
+    }
+
+    pub(super) fn values(&self, values: Term) -> Result<Vec<Symbol>> {
+        self.items(values)?
+            .into_iter()
+            .map(|item| constant(&self.grounder.store, item).map(|constant| constant.text()))
+            .collect()
     }
 
     pub fn layers(&mut self, term: Term) -> Result<Vec<Layer>> {
@@ -149,6 +160,9 @@ impl LayerReader<'_, '_> {
             ("softmax", []) => Layer::Softmax,
             ("flatten", []) => Layer::Flatten,
             ("batch_norm", []) => Layer::BatchNorm,
+            ("standardize", &[goal]) => self.standardize(goal)?,
+            ("membership", &[family, concepts, ref options @ ..]) => self.membership(family, concepts, options)?,
+            ("nearest", &[count, concepts, goal]) => self.nearest(count, concepts, goal)?,
             ("dropout", &[rate]) => match arithmetic::constant(&self.grounder.store, rate)?.to_f64() as f32 {
                 rate @ 0.0..1.0 => Layer::Dropout(rate),
                 _ => return Err(self.wrong(term, "its rate is from 0 up to, but not including, 1")),
@@ -159,7 +173,7 @@ impl LayerReader<'_, '_> {
             ("embedding", &[size]) => Layer::Embedding(self.number(size, 1..=MAX_SIZE)?),
             ("one_hot", &[values]) => Layer::OneHot(self.values(values)?),
             ("residual" | "each" | "branches", &[inner]) => {
-                self.description[described] = name.to_string();
+                (self.description[described], self.earlier) = (name.to_string(), Earlier::Other);
                 match name {
                     "residual" => Layer::Residual(self.inner(inner)?),
                     "each" => Layer::Each(self.inner(inner)?),
@@ -173,6 +187,12 @@ impl LayerReader<'_, '_> {
                 let expanded = self.expand(term, name, args)?;
                 return self.layers(expanded);
             }
+        };
+        self.earlier = match (&self.earlier, &layer) {
+            (Earlier::Nothing, Layer::Standardize(standard)) => Earlier::Standardized(
+                standard.kept(1, Owner { parameters: &self.networks.parameters, network: self.name })?,
+            ),
+            _ => Earlier::Other,
         };
         Ok(vec![layer])
     }

@@ -2,13 +2,15 @@
 
 use super::layers::LayerReader;
 use crate::diagnostic::{At, Fault, Result, Span, fault, suggest};
-use crate::ground::{Graph, Grounder, Oracle, Output, Truth, World};
-use crate::infer::Learners;
+use crate::ground::{Grounder, Output};
+use crate::infer::{Learners, Runtime};
 use crate::limits::Limits;
 use crate::program::Loaded;
+use crate::random::Stream;
 use crate::syntax::{Writer, show};
-use crate::tensor::{Initial, Link, Lookup, Network, Parameters, Scores, SourceRef};
+use crate::tensor::{Array, Initial, Kernels, Link, Lookup, Mode, Network, Parameters, Scores, SourceRef};
 use crate::term::{Store, Term};
+use candle_core::Tensor;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -23,27 +25,48 @@ struct Built {
 
 pub struct Networks {
     program: Arc<Loaded>,
+    /// The program's data, which some layers are fitted to.
+    pub arrays: Vec<Array>,
     limits: Limits,
+    random: Stream,
     pub parameters: Arc<Parameters>,
     built: Mutex<Built>,
 }
 
 impl Networks {
-    /// Builds every network that is not a family, so that its faults show at once. `saved` describes loaded ones.
+    /// `random` is the stream that the program's rules draw from. `saved` describes the networks of a loaded model.
     pub fn new(
         program: Arc<Loaded>,
+        arrays: Vec<Array>,
         limits: Limits,
+        random: Stream,
         parameters: Parameters,
         saved: BTreeMap<String, String>,
-    ) -> Result<Networks, Vec<Fault>> {
+    ) -> Networks {
         let built = Mutex::new(Built { descriptions: saved, ..Built::default() });
-        let networks = Networks { program, limits, parameters: Arc::new(parameters), built };
-        let plain = networks.program.declarations.networks.iter().filter(|declared| declared.name.is_ground());
+        Networks { program, arrays, limits, random, parameters: Arc::new(parameters), built }
+    }
+
+    /// Builds every network that is not a family, so that its faults show at once.
+    pub fn build_all(&self) -> Vec<Fault> {
+        let plain = self.program.declarations.networks.iter().filter(|declared| declared.name.is_ground());
         let mut faults: Vec<_> = plain
-            .filter_map(|declared| networks.network(&networks.program.database.store, declared.name, None).err())
+            .filter_map(|declared| self.network(&self.program.database.store, declared.name, None).err())
             .collect();
         faults.dedup();
-        if faults.is_empty() { Ok(networks) } else { Err(faults) }
+        faults
+    }
+
+    /// The size, as the weight penalty has it, of each network that learns.
+    pub fn sizes(&self, mode: Mode) -> Result<Vec<Tensor>> {
+        let learning: Vec<_> = self
+            .built()
+            .networks
+            .values()
+            .map(|built| built.0.clone())
+            .filter(|each| mode.trains(&each.name))
+            .collect();
+        learning.iter().map(|network| network.size(mode)).collect()
     }
 
     fn built(&self) -> MutexGuard<'_, Built> {
@@ -101,7 +124,14 @@ impl Networks {
             return Ok(network.clone());
         }
         let (span, items) = self.declaration(grounder, name)?;
-        let mut reader = LayerReader { networks: self, grounder, nesting, description: Vec::new() };
+        let mut reader = LayerReader {
+            networks: self,
+            grounder,
+            nesting,
+            description: Vec::new(),
+            earlier: Default::default(),
+            name: &text,
+        };
         let layers =
             items.into_iter().map(|(item, span)| reader.layers(item).at(span)).collect::<Result<Vec<_>>>()?.concat();
         let description = reader.description.join(" ");
@@ -126,15 +156,10 @@ impl Learners for Networks {
         let (Loaded { database, operators, .. }, text) =
             (&*self.program, Writer::quoted(store, &self.program.operators).text(name));
         if !self.built().networks.contains_key(&text) {
-            let output = Output::default();
-            let mut grounder = Grounder::new(World {
-                database,
-                operators,
-                limits: &self.limits,
-                random: self.parameters.random,
-                oracle: &NoValues,
-                output: &output,
-            });
+            let (arrays, limits, random, output) = (&self.arrays, &self.limits, self.random, &Output::default());
+            let (learners, kernels, semantics) = (&NoLearners, Kernels::Fused, [None; 2]);
+            let runtime = Runtime { database, operators, arrays, learners, limits, kernels, random, output, semantics };
+            let mut grounder = Grounder::new(runtime.world());
             let name = grounder.store.import(store, name);
             self.build(&mut grounder, name, 0)?;
         }
@@ -158,23 +183,15 @@ impl Learners for Networks {
     }
 }
 
-/// A network's layers may not depend on any weight.
-struct NoValues;
+/// A network's layers may depend on data, but not on anything that learns.
+struct NoLearners;
 
-fn no_values<T>() -> Result<T> {
-    Err(fault("a network's layers depend on a probability or a tensor", "give them by a certain rule"))
-}
-
-impl Oracle for NoValues {
-    fn values(&self, _: &Store, _: &[Term]) -> Result<Vec<Vec<f32>>> {
-        no_values()
+impl Learners for NoLearners {
+    fn network(&self, _: &Store, _: Term, _: Option<Link>) -> Result<SourceRef> {
+        Err(fault("a network's layers depend on something that learns", "give them by a rule over data alone"))
     }
 
-    fn distributions(&self, _: &Store, _: &Graph, _: &[u32]) -> Result<Vec<Vec<f64>>> {
-        no_values()
-    }
-
-    fn probabilities(&self, _: &Store, _: &Graph, _: &[Truth], _: Truth) -> Result<Vec<f64>> {
-        no_values()
+    fn table(&self, _: &str, _: &str, _: &[usize], _: Initial) -> Result<SourceRef> {
+        self.network(&Store::default(), Term::NIL, None)
     }
 }

@@ -1,32 +1,43 @@
 //! `train` and `evaluate` blocks.
 
-use super::Semantics;
 use super::clause::weight_and_atom;
-use super::settings::{Settings, count, each, flag, number, word};
+use super::settings::{Settings, count, each, flag, number, penalty, share, word};
+use super::{Metric, Mine, Semantics, scheduled};
 use crate::diagnostic::{At, Result, Span, fault, suggest};
 use crate::syntax::{Kind, Node};
-use crate::term::{Store, Term, arithmetic};
+use crate::term::{Store, Term};
 
 pub enum Action {
     Train(Train),
     Evaluate(Evaluate),
+    Mine(Mine),
 }
 
 impl Action {
     /// Every list of example sets that the action reads.
     pub fn sets(&self) -> impl Iterator<Item = &Sets> {
         let (on, validate) = match self {
-            Action::Train(train) => (&train.on, train.validate.as_ref()),
-            Action::Evaluate(evaluate) => (&evaluate.on, None),
+            Action::Train(train) => (Some(&train.on), train.validate.as_ref()),
+            Action::Evaluate(evaluate) => (Some(&evaluate.on), None),
+            Action::Mine(_) => (None, None),
         };
-        std::iter::once(on).chain(validate)
+        on.into_iter().chain(validate)
+    }
+
+    /// What its results are reported under.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Action::Train(_) => None,
+            Action::Evaluate(evaluate) => Some(&evaluate.name),
+            Action::Mine(mine) => Some(mine.name.text()),
+        }
     }
 }
 
 /// Which examples an action reads, and under what.
 #[derive(Clone)]
 pub struct Sets {
-    /// Each `examples` goal, with its weight and place.
+    /// Each goal that names examples or a theory, with its weight and place.
     pub goals: Vec<(Term, f64, Span)>,
     /// Goals that, called with one more argument, give the facts that hold for this action only.
     pub given: Vec<(Term, Span)>,
@@ -38,17 +49,37 @@ pub struct Train {
     pub span: Span,
     pub on: Sets,
     pub epochs: usize,
-    pub batch: usize,
+    /// Absent if the block does not set it.
+    pub batch: Option<usize>,
     pub shuffle: bool,
     pub optimizers: Vec<OptimizerRule>,
     pub validate: Option<Sets>,
     pub patience: Option<usize>,
+    /// The satisfaction at which training stops.
+    pub stop_at: Option<f64>,
+    pub weight_penalty: f64,
+    /// Whether it goes on with the optimisers and the epoch of the block before.
+    pub resumes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Optimizer {
     Adam,
     Sgd,
+    Adagrad,
+    RmsProp,
+    Ftrl,
+}
+
+impl Optimizer {
+    /// The name, and that of the setting which may follow the rate.
+    const FORMS: [(&str, Optimizer, Option<&str>); 5] = [
+        ("adam", Optimizer::Adam, Some("WeightDecay")),
+        ("sgd", Optimizer::Sgd, Some("Momentum")),
+        ("adagrad", Optimizer::Adagrad, None),
+        ("rmsprop", Optimizer::RmsProp, None),
+        ("ftrl", Optimizer::Ftrl, None),
+    ];
 }
 
 pub struct OptimizerRule {
@@ -64,9 +95,7 @@ impl OptimizerRule {
     /// The rate and the second setting in an epoch, counted from 1.
     pub fn settings(&self, store: &mut Store, epoch: usize) -> Result<[f64; 2]> {
         let mut value = |setting| {
-            let setting =
-                store.rewrite(setting, &mut |_, part| (part == Term::named("$epoch")).then_some(Term::index(epoch)));
-            let value = arithmetic::constant(store, setting).at(self.span)?.to_f64();
+            let value = scheduled(store, setting, epoch).at(self.span)?;
             let wrong = || fault(format!("an optimiser's setting is {value} in epoch {epoch}"), "it must be 0 or more");
             if value >= 0. && value.is_finite() { Ok(value) } else { Err(wrong().at(self.span)) }
         };
@@ -78,31 +107,13 @@ pub struct Evaluate {
     pub name: String,
     pub span: Span,
     pub on: Sets,
+    /// Empty if the block names none.
     pub metrics: Vec<Metric>,
+    /// The coordinates to draw the cases by, counted from 0. Empty for all of them.
+    pub plot: Option<Vec<usize>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Metric {
-    Accuracy,
-    CalibrationError,
-    NegativeLogLikelihood,
-    SquaredError,
-}
-
-impl Metric {
-    const NAMES: [(&str, Metric); 4] = [
-        ("accuracy", Metric::Accuracy),
-        ("ece", Metric::CalibrationError),
-        ("nll", Metric::NegativeLogLikelihood),
-        ("mse", Metric::SquaredError),
-    ];
-
-    pub fn name(self) -> &'static str {
-        Metric::NAMES.iter().find(|(_, metric)| *metric == self).map_or("", |(name, _)| name)
-    }
-}
-
-fn goal(node: &Node, store: &mut Store) -> Result<(Term, Span)> {
+pub(super) fn goal(node: &Node, store: &mut Store) -> Result<(Term, Span)> {
     match node.kind {
         Kind::Name(_) => Ok((node.lower(store), node.span)),
         _ => Err(fault("expected a name", "write an atom or a compound term, such as `sums(train)`")),
@@ -125,7 +136,7 @@ fn sets(settings: &mut Settings) -> Sets {
     Sets {
         goals: settings.require("on", "my_examples", weighted_goals).unwrap_or_default(),
         given: settings.get("given", each(goal)).unwrap_or_default(),
-        semantics: settings.get("semantics", |node, _| Semantics::read(node)),
+        semantics: settings.get("semantics", Semantics::read),
         skips_unprovable: false,
     }
 }
@@ -135,15 +146,14 @@ fn optimizer(node: &Node, store: &mut Store) -> Result<OptimizerRule> {
         Some((":", [group, method])) => (Some(group.lower(store)), method),
         _ => (None, node),
     };
-    let (optimizer, args) = match method.parts().unwrap_or(("", &[])) {
-        ("adam", args @ ([_] | [_, _])) => (Optimizer::Adam, args),
-        ("sgd", args @ ([_] | [_, _])) => (Optimizer::Sgd, args),
-        ("adam" | "sgd", _) => {
-            let hint = "write adam(Rate), adam(Rate, WeightDecay), sgd(Rate) or sgd(Rate, Momentum)";
-            return Err(fault("an optimiser takes a rate", hint).at(method.span));
-        }
-        (name, _) => return Err(fault("unknown optimiser", suggest(name, ["adam", "sgd"])).at(method.span)),
-    };
+    let (name, args) = method.parts().unwrap_or(("", &[]));
+    let found = Optimizer::FORMS.iter().find(|form| form.0 == name);
+    let unknown = || fault("unknown optimiser", suggest(name, Optimizer::FORMS.map(|form| form.0))).at(method.span);
+    let &(_, optimizer, second) = found.ok_or_else(unknown)?;
+    if args.is_empty() || args.len() > 1 + usize::from(second.is_some()) {
+        let longer = second.map_or(String::new(), |second| format!(" or {name}(Rate, {second})"));
+        return Err(fault("an optimiser takes a rate", format!("write {name}(Rate){longer}")).at(method.span));
+    }
     let settings = [args[0].lower(store), args.get(1).map_or(Term::index(0), |second| second.lower(store))];
     let rule = OptimizerRule { group, optimizer, settings, span: node.span };
     rule.settings(store, 1).map(|_| rule)
@@ -160,11 +170,14 @@ pub fn train(mut settings: Settings) -> Train {
     let train = Train {
         span,
         epochs: settings.get("epochs", count(0)).unwrap_or(1),
-        batch: settings.get("batch", batch).unwrap_or(32),
+        batch: settings.get("batch", batch),
         shuffle: settings.get("shuffle", flag).unwrap_or(true),
         optimizers: settings.get("optimizer", each(optimizer)).unwrap_or(vec![default]),
         validate: settings.get("validate", weighted_goals).map(|goals| Sets { goals, ..on.clone() }),
         patience: settings.get("patience", count(1)),
+        stop_at: settings.get("stop_at", share),
+        weight_penalty: settings.get("weight_penalty", penalty).unwrap_or(0.),
+        resumes: settings.get("resume", flag).unwrap_or(false),
         on,
     };
     if train.patience.is_some() && train.validate.is_none() {
@@ -179,8 +192,15 @@ pub fn evaluate(name: String, mut settings: Settings) -> Evaluate {
     if let Some(&(_, _, span)) = on.goals.iter().find(|(_, weight, _)| *weight != 1.) {
         settings.faults.push(fault("`evaluate` does not weigh sets", "remove the weight").at(span));
     }
-    let metrics = settings.get("metrics", each(word(&Metric::NAMES))).unwrap_or(vec![Metric::Accuracy]);
-    let evaluate = Evaluate { name, span: settings.span, on, metrics };
+    let metrics = settings.get("metrics", each(word(Metric::NAMES))).unwrap_or_default();
+    let plot = settings.get("plot", |node, store| match node.as_atom() {
+        Some(_) => Ok(flag(node, store)?.then(Vec::new)),
+        None if !matches!(node.one_or_many().len(), 2 | 3) => {
+            Err(fault("a plot has two or three coordinates", "write `true`, or their numbers, as in `[1, 2]`"))
+        }
+        None => Ok(Some(each(count(1))(node, store)?.into_iter().map(|number| number - 1).collect())),
+    });
+    let evaluate = Evaluate { name, span: settings.span, on, metrics, plot: plot.flatten() };
     settings.finish();
     evaluate
 }

@@ -1,6 +1,6 @@
 //! `data` blocks: which files to read, and which part of a row each argument takes.
 
-use super::settings::{Settings, count, each, flag, number, word};
+use super::settings::{Settings, condition, count, each, flag, number, word};
 use crate::diagnostic::{Result, Span, fault};
 use crate::syntax::{Kind, Node, Parsed};
 use crate::term::{Store, Symbol, Term};
@@ -44,6 +44,8 @@ pub enum Selector {
     Tensor(Vec<[Column; 2]>),
     /// The cells that are not empty.
     List(Column, Column),
+    /// The columns whose cell is 1, where the others are 0.
+    Ones(Column, Column),
     /// The values of a variable of the path, each with how the path spells it.
     OneOf(Vec<(Term, String)>),
 }
@@ -84,6 +86,8 @@ pub struct DataBlock {
     pub shape: Option<Vec<usize>>,
     pub rescale: Option<Rescale>,
     pub channels_last: bool,
+    /// Unless this is so, the relation is empty and no file is read.
+    pub is_wanted: bool,
 }
 
 fn text(node: &Node) -> Result<String> {
@@ -137,8 +141,12 @@ fn selector(node: &Node, store: &mut Store) -> Result<Selector> {
             each(one_or_range)(which, store).map(Selector::Tensor)
         }
         ("list", [which]) => range(which, store, column).map(|[first, last]| Selector::List(first, last)),
+        ("ones", [which]) => range(which, store, column).map(|[first, last]| Selector::Ones(first, last)),
         ("one_of", [values]) => each(spelling)(values, store).map(Selector::OneOf),
-        _ => Err(fault("unknown selector", "use row, column(C), text(C), columns(A..B), list(A..B) or one_of(Values)")),
+        _ => Err(fault(
+            "unknown selector",
+            "use row, column(C), text(C), columns(A..B), list(A..B), ones(A..B) or one_of(Values)",
+        )),
     }
 }
 
@@ -197,6 +205,7 @@ pub fn data_block(head: &Parsed, folder: &Path, mut settings: Settings) -> Optio
         skip: settings.get("skip", count(0)).unwrap_or(0),
         shape: settings.get("shape", each(count(1))),
         rescale: settings.get("rescale", rescale),
+        is_wanted: settings.get("when", condition).unwrap_or(true),
         channels_last: settings.get("channels", word(&[("first", false), ("last", true)])).unwrap_or(false),
     };
     if is_read && block.from.is_empty() {
@@ -229,6 +238,7 @@ impl DataBlock {
             name: self.name,
             span: self.span,
             from_span: self.from_span,
+            is_wanted: self.is_wanted,
             arguments: arguments.collect(),
             shape: self.shape.clone().or(entry.shape.clone()),
             rescale: self.rescale.or(entry.rescale),

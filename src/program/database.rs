@@ -85,6 +85,13 @@ impl Database {
         predicate
     }
 
+    /// Leaves a predicate of the user's with no clauses, and undefined until `relation` is called for it.
+    pub fn remove(&mut self, name: Symbol, arity: usize) {
+        if let Some(id) = self.by_module.get(&(Module::USER, name, arity)) {
+            self.predicates[id.0 as usize] = Arc::new(Predicate::new(name, arity, Module::USER));
+        }
+    }
+
     pub fn unknown_predicate(&self, name: Symbol, arity: usize) -> Fault {
         let defined = || {
             let all = self.visible.values().map(|&id| self.predicate(id));
@@ -97,6 +104,9 @@ impl Database {
         let hint = match name.text() {
             "assert" | "asserta" | "assertz" | "retract" | "retractall" => {
                 "a program cannot change while it runs; pass the state as an argument".to_string()
+            }
+            "and" | "or" | "implies" | "iff" | "exists" if arity == 2 => {
+                "a formula can stand in a theory or a query, but not in a clause's body".to_string()
             }
             "catch" => "an error ends the run; test for its cause before the goal".to_string(),
             _ if arities.is_empty() => {

@@ -63,9 +63,8 @@ impl Loader<'_> {
                 self.linker.unknown_fails = word(&[("fail", true), ("error", false)])(what, &mut self.linker.store)?;
                 Ok(())
             }
-            ("semantics", [which]) => {
-                Semantics::read(which).map(|semantics| self.declarations.semantics = Some(semantics))
-            }
+            ("semantics", [which]) => Semantics::read(which, &mut self.linker.store)
+                .map(|semantics| self.declarations.semantics = Some(semantics)),
             ("initialization", [goal, ..]) => self.run_at_start(goal, variables),
             _ => self.run_at_start(goal, variables),
         }

@@ -41,10 +41,7 @@ impl ExampleBlock {
     }
 
     pub(super) fn add_clause(&mut self, linker: &mut Linker, block_head: &Node, clause: Parsed) -> Result<()> {
-        let (head, body) = match clause.node.parts() {
-            Some((":-" | "<-", [head, body])) => (head, Some(body)),
-            _ => (&clause.node, None),
-        };
+        let (head, body) = clause.node.head_and_body();
         let constant = |value| Node::leaf(Kind::Constant(Term::index(value)), head.span);
         let (target, atom) = weight_and_atom(head).map_or((constant(1), head), |(target, atom)| (target.clone(), atom));
         if matches!(atom.parts(), None | Some((";", [_, _]))) && !matches!(atom.kind, Kind::Variable(_)) {

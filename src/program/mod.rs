@@ -2,6 +2,7 @@
 
 mod actions;
 mod analysis;
+mod blocks;
 mod body;
 mod builtin;
 mod bundle;
@@ -12,15 +13,22 @@ mod data;
 mod database;
 mod directive;
 mod examples;
+mod formula;
 mod index;
 mod link;
 mod load;
+mod logic;
+mod metric;
+mod mine;
 mod params;
 mod predicate;
+mod references;
+mod schedule;
 mod semantics;
 mod settings;
+mod theory;
 
-pub use actions::{Action, Evaluate, Metric, Optimizer, Sets, Train};
+pub use actions::{Action, Evaluate, Optimizer, Sets, Train};
 pub use body::BodyCompiler;
 pub use builtin::Builtin;
 pub use bundle::{bundled_file, bundled_program, bundled_programs, decode, read_text};
@@ -29,16 +37,22 @@ pub use code::{Barrier, Code, Comparison, Instruction};
 pub use data::{Argument, Column, DataBlock, Format, Location, Rescale, Selector};
 pub use database::{Database, Module, PredicateId};
 pub use examples::{ExampleBlock, Loss};
+pub use formula::{Binder, Connective, Form, Quantifier, Vocabulary, aggregator};
 pub use index::Cursor;
 pub use link::for_any_arity;
 pub use load::{Text, load};
+pub use logic::{Aggregator, Connectives, Implication, Logic};
+pub use metric::Metric;
+pub use mine::{Association, LONGEST_RULE, Mine, Mining, RuleTypes};
 pub use params::Param;
 pub use predicate::{Definition, Predicate, Tabling};
+pub use schedule::scheduled;
 pub use semantics::Semantics;
+pub use theory::{Interpretation, TheoryBlock};
 
 use crate::diagnostic::Span;
 use crate::syntax::{Node, Operators};
-use crate::term::Term;
+use crate::term::{Store, Term};
 
 /// `network NAME = Layers.` A name with arguments declares a family.
 pub struct NetworkDeclaration {
@@ -53,10 +67,33 @@ pub struct Declarations {
     pub networks: Vec<NetworkDeclaration>,
     pub data: Vec<DataBlock>,
     pub examples: Vec<ExampleBlock>,
+    pub theories: Vec<TheoryBlock>,
+    pub quantifiers: Vec<Quantifier>,
     pub actions: Vec<Action>,
     /// The goals of `:-` directives that are not about loading.
     pub startup: Vec<(Term, Span)>,
     pub semantics: Option<Semantics>,
+}
+
+impl Declarations {
+    pub fn vocabulary<'a>(&'a self, database: &'a Database) -> Vocabulary<'a> {
+        Vocabulary { database, quantifiers: &self.quantifiers }
+    }
+
+    /// The theory that a goal such as `social` or `rules(train)` names.
+    pub fn theory(&self, store: &Store, goal: Term) -> Option<&TheoryBlock> {
+        let (name, args) = store.callable(goal)?;
+        self.theories.iter().find(|theory| (theory.name, theory.arity) == (name, args.len()))
+    }
+
+    /// What `$epoch` is outside training: the number of the last that the program plans.
+    pub fn last_epoch(&self) -> usize {
+        let after = |done: usize, action: &Action| match action {
+            Action::Train(train) => train.epochs + if train.resumes { done } else { 0 },
+            _ => done,
+        };
+        self.actions.iter().fold(0, after).max(1)
+    }
 }
 
 pub struct Loaded {

@@ -1,8 +1,8 @@
 //! `param` declarations, their values from outside, and `$name`.
 
+use super::Declarations;
 use super::load::Loader;
-use super::settings::number;
-use super::{Comparison, Declarations};
+use super::settings::condition;
 use crate::diagnostic::{Result, Span, fault, suggest};
 use crate::syntax::{Kind, Node, Statement, Statements, Style, Writer, parse};
 use crate::term::{Store, Term};
@@ -94,16 +94,12 @@ impl Loader<'_> {
     }
 }
 
-/// `(A < B -> Then ; Else)` is one of its branches, so that a param's default can depend on earlier ones.
+/// `(Test -> Then ; Else)` is one of its branches, so that a param's default can depend on earlier ones.
 fn chosen<'a>(mut value: &'a Node, store: &mut Store) -> Result<&'a Node> {
     while let Some((";", [branch, otherwise])) = value.parts()
         && let Some(("->", [test, then])) = branch.parts()
     {
-        let Some((Some(comparison), [left, right])) = test.parts().map(|(name, args)| (Comparison::named(name), args))
-        else {
-            return Err(fault("a param's condition compares two numbers", "write it as `$size < 4`").at(test.span));
-        };
-        value = if comparison.holds(number(left, store)?.total_cmp(&number(right, store)?)) { then } else { otherwise };
+        value = if condition(test, store)? { then } else { otherwise };
     }
     Ok(value)
 }
@@ -129,7 +125,7 @@ impl Declarations {
     fn param(&self, name: &str, span: Span) -> Result<&Node> {
         self.params.iter().find(|param| param.name == name).map(|param| &param.value).ok_or_else(|| {
             let hint = match name {
-                "epoch" => "`$epoch` has a value only in an optimiser's settings".to_string(),
+                "epoch" => "`$epoch` has a value only in an optimiser's settings and in aggregators".to_string(),
                 _ if self.params.is_empty() => format!("declare it with `param {name} = Value.`"),
                 _ => suggest(name, self.params.iter().map(|param| &param.name)),
             };

@@ -102,6 +102,10 @@ impl Predicate {
         self.rules.iter().enumerate().filter_map(|(clause, rule)| Some((clause, rule.entry?)))
     }
 
+    pub fn is_ground_facts(&self) -> bool {
+        self.rules.is_empty()
+    }
+
     pub fn define(&mut self, span: Span) {
         self.definition = Definition::Clauses;
         self.span.get_or_insert(span);

@@ -1,12 +1,13 @@
 //! How a goal's value is defined.
 
+use super::Logic;
 use crate::diagnostic::{Result, Sources, fault, suggest};
 use crate::syntax::{Kind, Node, Operators, Statements, parse};
 use crate::term::Store;
 use std::fmt;
 
 /// What the value of a goal means. Only `Exact` is its probability.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Semantics {
     /// The probability of the goal.
@@ -20,16 +21,19 @@ pub enum Semantics {
     TopValues(usize),
     /// The share of this many sampled worlds in which it holds.
     Sample(usize),
+    /// A degree: bodies by the logic's t-norm, and alternatives by its conorm.
+    Fuzzy(Logic),
 }
 
 impl Semantics {
     /// Reads it as a program writes it.
     pub(crate) fn parse(text: &str, sources: &mut Sources) -> Result<Semantics> {
         let span = Statements::new(text, sources.add("--semantics", text.to_string(), false)?).single_term()?;
-        Semantics::read(&parse(sources, span, Operators::standard(), &mut Store::default(), &[])?.node)
+        let store = &mut Store::default();
+        Semantics::read(&parse(sources, span, Operators::standard(), store, &[])?.node, store)
     }
 
-    pub(crate) fn read(node: &Node) -> Result<Semantics> {
+    pub(crate) fn read(node: &Node, store: &mut Store) -> Result<Semantics> {
         let count = |node: &Node| {
             let count = if let Kind::Constant(term) = node.kind { term.as_index() } else { None };
             count
@@ -41,9 +45,11 @@ impl Semantics {
             ("viterbi", []) => Ok(Semantics::Viterbi),
             ("top_k", [k]) => count(k).map(Semantics::TopK),
             ("top_values", [k]) => count(k).map(Semantics::TopValues),
+            ("fuzzy", [logic]) => Logic::read(logic, store).map(Semantics::Fuzzy),
             ("sample", [n]) => count(n).map(Semantics::Sample),
             (name, _) => {
-                let hint = suggest(name, ["exact", "viterbi", "top_k(K)", "top_values(K)", "sample(N)"]);
+                let hint =
+                    suggest(name, ["exact", "viterbi", "top_k(K)", "top_values(K)", "sample(N)", "fuzzy(Logic)"]);
                 Err(fault("unknown semantics", hint).at(node.span))
             }
         }
@@ -57,6 +63,7 @@ impl fmt::Display for Semantics {
             Semantics::Viterbi => write!(out, "viterbi"),
             Semantics::TopK(k) => write!(out, "top_k({k})"),
             Semantics::TopValues(k) => write!(out, "top_values({k})"),
+            Semantics::Fuzzy(logic) => write!(out, "fuzzy({logic})"),
             Semantics::Sample(n) => write!(out, "sample({n})"),
         }
     }

@@ -45,6 +45,11 @@ impl Settings<'_> {
         self.get(key, read)
     }
 
+    /// Reports a key that the block's other settings leave no use for.
+    pub fn refuse(&mut self, key: &str, why: &str) {
+        self.get(key, |_, _| Err::<(), _>(fault(format!("`{key}` cannot be set here"), why)));
+    }
+
     /// Reports the keys that nothing asked for.
     pub fn finish(self) {
         for entry in self.entries.iter().filter(|entry| !self.known.contains(&entry.key)) {
@@ -58,6 +63,18 @@ impl Settings<'_> {
 pub fn number(node: &Node, store: &mut Store) -> Result<f64> {
     let term = node.lower(store);
     arithmetic::constant(store, term).map(|number| number.to_f64()).at(node.span)
+}
+
+pub fn penalty(node: &Node, store: &mut Store) -> Result<f64> {
+    Some(number(node, store)?)
+        .filter(|&factor| factor >= 0.)
+        .ok_or_else(|| fault("a penalty is negative", "give 0 or more"))
+}
+
+pub fn share(node: &Node, store: &mut Store) -> Result<f64> {
+    Some(number(node, store)?)
+        .filter(|&share| share > 0. && share <= 1.)
+        .ok_or_else(|| fault("this is not a share", "give a number above 0 and at most 1, such as 0.05 for 5%"))
 }
 
 /// Reads a whole number that is at least `least`.
@@ -89,6 +106,11 @@ pub fn word<'a, T: Copy>(choices: &'a [(&str, T)]) -> impl Fn(&Node, &mut Store)
 
 pub fn flag(node: &Node, store: &mut Store) -> Result<bool> {
     word(&[("true", true), ("false", false)])(node, store)
+}
+
+pub fn condition(node: &Node, store: &mut Store) -> Result<bool> {
+    let test = node.lower(store);
+    super::schedule::holds(store, test).at(node.span)
 }
 
 /// Reads a list, or a single item as a list of one.

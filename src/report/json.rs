@@ -1,6 +1,6 @@
 //! Results for programs. A number that is not finite, such as the logarithm of zero, is `null`.
 
-use crate::{Error, Evaluation, Problem, Report, Semantics, Training};
+use crate::{Error, Evaluation, Problem, Report, Semantics, Table, Training};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use std::io::{self, Write};
@@ -23,25 +23,44 @@ struct Results<'a> {
 }
 
 fn metrics(evaluation: &Evaluation) -> Value {
-    evaluation.metrics.iter().map(|(name, value)| (name.clone(), json!(value))).collect()
+    let number = |value: f64| if evaluation.mined.is_some() { json!(value as u64) } else { json!(value) };
+    evaluation.metrics.iter().map(|(name, value)| (name.clone(), number(*value))).collect()
 }
 
 fn by_name(evaluations: &[Evaluation], value: impl Fn(&Evaluation) -> Value) -> Value {
     evaluations.iter().map(|evaluation| (evaluation.name.clone(), value(evaluation))).collect()
 }
 
+fn table(table: &Table) -> Value {
+    table
+        .rows
+        .iter()
+        .map(|row| table.columns.iter().zip(row).map(|(column, cell)| (*column, json!(cell))).collect::<Value>())
+        .collect()
+}
+
 fn details(evaluation: &Evaluation) -> Value {
-    json!({ "semantics": evaluation.semantics.to_string(), "cases": evaluation.cases, "unprovable": evaluation.unprovable, "groups": by_name(&evaluation.groups, metrics) })
+    if let Some(mined) = &evaluation.mined {
+        return mined
+            .tables
+            .iter()
+            .map(|own| (own.name, table(own)))
+            .chain([("items", json!(evaluation.cases))])
+            .collect();
+    }
+    json!({ "semantics": evaluation.semantics.to_string(), "cases": evaluation.cases, "axioms": evaluation.axioms, "unprovable": evaluation.unprovable, "groups": by_name(&evaluation.groups, metrics) })
 }
 
 fn training(training: &Training) -> Value {
     json!({
         "examples": training.examples,
+        "axioms": training.axioms,
         "semantics": training.semantics.to_string(),
         "skipped": training.skipped,
         "epochs": training.losses.len(),
         "kept_epoch": training.kept_epoch,
         "losses": training.losses,
+        "satisfactions": training.satisfactions,
         "validation_losses": training.validation_losses,
         "learnt": training.learnt,
     })

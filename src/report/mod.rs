@@ -1,10 +1,14 @@
-//! Results and problems as text and as JSON.
+//! Results and problems as text, JSON, CSV and SVG.
 
+mod files;
 mod json;
+mod mined;
 mod outcome;
+mod plot;
 mod problem;
 mod text;
 
+pub use files::{RESULTS_FILE, result_files};
 pub use json::{write_error_json, write_json};
 pub use problem::{Severity, render_problem};
 pub use text::{describe_evaluation, describe_training, write_results};

@@ -1,12 +1,14 @@
 //! What the tasks and `explain` found, as text and as JSON.
 
-use super::text::{probability, write_answers};
-use crate::{Answer, Explanation, Outcome, ProofStep, ProofTree};
+use super::text::{counted, probability, write_answers};
+use crate::{Answer, AxiomInstance, AxiomValue, Explanation, Outcome, ProofStep, ProofTree};
 use serde_json::{Map, Value, json};
 use std::io::{self, Write};
 
 /// The steps of one proof that the text shows. The JSON has them all.
 const SHOWN_STEPS: usize = 200;
+/// Likewise for the axioms of a theory.
+const SHOWN_AXIOMS: usize = 50;
 
 fn literals(answers: &[Answer]) -> impl Iterator<Item = String> {
     answers.iter().map(|answer| if answer.value == 1. { answer.atom.clone() } else { format!("\\+{}", answer.atom) })
@@ -32,11 +34,51 @@ pub fn write(outcome: &Outcome, answers: &[Answer], out: &mut impl Write) -> io:
         Outcome::Learnt { program, log_likelihood, .. } => {
             writeln!(out, "{}\n% log-likelihood: {log_likelihood:.6}", program.trim_end())
         }
+        Outcome::Axioms(all) => write_answers(answers, out).and_then(|()| write_axioms(all, out)),
         Outcome::Explanations(all) if all.is_empty() => {
             write_answers(answers, out).and_then(|()| writeln!(out, "  It has no proof."))
         }
         Outcome::Explanations(all) => all.iter().try_for_each(|explanation| write_explanation(explanation, out)),
     }
+}
+
+fn write_axioms(axioms: &[AxiomValue], out: &mut impl Write) -> io::Result<()> {
+    for AxiomValue { formula, place, value, weight, instances, worst } in axioms.iter().take(SHOWN_AXIOMS) {
+        let weight = if *weight == 1. { String::new() } else { format!("{weight}::") };
+        writeln!(
+            out,
+            "  {value:.4}  {weight}{formula}  % {}:{}, {}",
+            place.file,
+            place.line,
+            counted(*instances, "instance")
+        )?;
+        for AxiomInstance { bindings, value, atoms } in worst {
+            let bindings: Vec<String> = bindings.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+            let atoms: String = atoms.iter().map(|(atom, value)| format!("  {atom}: {value:.4}")).collect();
+            writeln!(
+                out,
+                "    {value:.4}  {}{}{atoms}",
+                bindings.join(", "),
+                if atoms.is_empty() { "" } else { "  %" }
+            )?;
+        }
+    }
+    if axioms.len() > SHOWN_AXIOMS {
+        writeln!(out, "  % and {} truer axioms, which --json gives", axioms.len() - SHOWN_AXIOMS)?;
+    }
+    Ok(())
+}
+
+fn axiom(AxiomValue { formula, place, value, weight, instances, worst }: &AxiomValue) -> Value {
+    let instance = |AxiomInstance { bindings, value, atoms }: &AxiomInstance| {
+        let (bindings, atoms): (Value, Value) = (bindings.iter().cloned().collect(), atoms.iter().cloned().collect());
+        json!({ "value": value, "bindings": bindings, "atoms": atoms })
+    };
+    let (file, line, worst): (_, _, Value) = (&place.file, place.line, worst.iter().map(instance).collect());
+    json!({
+        "formula": formula, "value": value, "weight": weight, "instances": instances, "file": file, "line": line,
+        "worst": worst,
+    })
 }
 
 fn write_explanation(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
@@ -95,6 +137,7 @@ pub fn json(outcome: &Outcome, answers: &[Answer]) -> Map<String, Value> {
         Outcome::Strategy { decisions, score } => {
             json!({ "score": score, "decisions": decisions.iter().map(|(atom, holds)| (atom.clone(), u8::from(*holds))).collect::<Value>() })
         }
+        Outcome::Axioms(all) => json!({ "axioms": all.iter().map(axiom).collect::<Value>() }),
         Outcome::Samples(samples) => json!({ "samples": samples }),
         Outcome::Learnt { program, clauses, log_likelihood } => {
             json!({ "log_likelihood": log_likelihood, "program": program, "learnt": clauses })

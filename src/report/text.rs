@@ -1,6 +1,6 @@
 //! Results for people.
 
-use crate::{Answer, Evaluation, Report, Semantics, Training};
+use crate::{Answer, Cell, Evaluation, Report, Semantics, Table, Training};
 use std::io::{self, Write};
 
 /// Answers are aligned unless the longest is longer than this.
@@ -27,7 +27,7 @@ pub fn write_results(report: &Report, out: &mut impl Write) -> io::Result<()> {
         writeln!(out)?;
     }
     if report.semantics != Semantics::Exact && !report.queries.is_empty() {
-        writeln!(out, "% approximate: {}", report.semantics)?;
+        writeln!(out, "% {}: {}", caveat(report.semantics), report.semantics)?;
     }
     match &report.outcome {
         Some(outcome) => super::outcome::write(outcome, &report.queries, out),
@@ -35,12 +35,39 @@ pub fn write_results(report: &Report, out: &mut impl Write) -> io::Result<()> {
     }
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub(super) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// Such as "3 examples and 2 axioms", without a kind of which there are none.
+fn both(count: usize, noun: &str, axioms: usize) -> String {
+    let kinds = [(count, noun), (axioms, "axiom")].into_iter().filter(|kind| kind.0 > 0);
+    kinds.map(|(count, noun)| counted(count, noun)).collect::<Vec<_>>().join(" and ")
+}
+
+/// Its lines, each after a line end, with the columns aligned.
+fn aligned(table: &Table) -> String {
+    let text = |cell: &Cell| match cell {
+        Cell::Text(text) => text.clone(),
+        Cell::Count(count) => count.to_string(),
+        Cell::Number(number) => format!("{number:.4}"),
+    };
+    let header: Vec<String> = table.columns.iter().map(ToString::to_string).collect();
+    let rows: Vec<Vec<String>> =
+        std::iter::once(header).chain(table.rows.iter().map(|row| row.iter().map(text).collect())).collect();
+    let width = |at: usize| rows.iter().map(|row| row[at].len()).max().unwrap_or(0);
+    let line = |row: &Vec<String>| {
+        row.iter().enumerate().fold("\n".to_string(), |line, (at, cell)| format!("{line}  {cell:>0$}", width(at)))
+    };
+    rows.iter().map(line).collect()
+}
+
 fn approximation(semantics: Semantics) -> String {
-    if semantics == Semantics::Exact { String::new() } else { format!(", approximate: {semantics}") }
+    if semantics == Semantics::Exact { String::new() } else { format!(", {}: {semantics}", caveat(semantics)) }
+}
+
+fn caveat(semantics: Semantics) -> &'static str {
+    if let Semantics::Fuzzy(_) = semantics { "degrees" } else { "approximate" }
 }
 
 pub(super) fn write_answers(answers: &[Answer], out: &mut impl Write) -> io::Result<()> {
@@ -60,11 +87,12 @@ pub(super) fn write_answers(answers: &[Answer], out: &mut impl Write) -> io::Res
 
 /// What a `train` block did, in a few lines.
 pub fn describe_training(training: &Training) -> String {
-    let Training { examples, seconds, kept_epoch, .. } = *training;
+    let Training { examples, axioms, seconds, kept_epoch, .. } = *training;
     let epochs = training.losses.len();
     let mut text =
-        format!("trained on {} for {} in {seconds:.2} s", counted(examples, "example"), counted(epochs, "epoch"));
+        format!("trained on {} for {} in {seconds:.2} s", both(examples, "example", axioms), counted(epochs, "epoch"));
     text.extend(training.losses.last().map(|loss| format!(", loss {loss:.4}")));
+    text.extend(training.satisfactions.last().map(|level| format!(", satisfaction {level:.4}")));
     let best = training.validation_losses.get(kept_epoch.wrapping_sub(1));
     text.extend(best.map(|loss| format!("; kept epoch {kept_epoch}, validation loss {loss:.4}")));
     text += &approximation(training.semantics);
@@ -72,15 +100,20 @@ pub fn describe_training(training: &Training) -> String {
     text
 }
 
-/// An `evaluate` block's metrics on a line, and then each group's.
+/// An `evaluate` block's metrics on a line, and then each group's. For a `mine` block, its totals and its tables.
 pub fn describe_evaluation(evaluation: &Evaluation) -> String {
-    let metrics: Vec<String> = evaluation.metrics.iter().map(|(name, value)| format!("{name} {value:.4}")).collect();
+    let (digits, noun) = if evaluation.mined.is_some() { (0, "item") } else { (4, "case") };
+    let metrics: Vec<String> =
+        evaluation.metrics.iter().map(|(name, value)| format!("{name} {value:.digits$}")).collect();
     let mut text = format!(
         "{}: {} ({}{})",
         evaluation.name,
         metrics.join(", "),
-        counted(evaluation.cases, "case"),
+        both(evaluation.cases, noun, evaluation.axioms),
         approximation(evaluation.semantics)
+    );
+    text.extend(
+        evaluation.mined.iter().flat_map(|mined| &mined.tables).filter(|table| !table.rows.is_empty()).map(aligned),
     );
     text.extend(evaluation.groups.iter().map(|group| format!("\n  {}", describe_evaluation(group))));
     text

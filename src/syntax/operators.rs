@@ -42,19 +42,38 @@ const STANDARD: &[(u32, &str, &str)] = &[
     (200, "fy", "- + \\ ? #"),
 ];
 
-static STANDARD_TABLE: LazyLock<Operators> = LazyLock::new(|| {
-    let mut table = Operators(HashMap::new());
-    for &(priority, kind, names) in STANDARD {
-        for name in names.split(' ') {
-            table.define(priority, kind, Symbol::new(name)).expect("the standard operators are valid");
-        }
-    }
-    table
-});
+/// The connectives of formulas. They are read only where no other operator stands, so that a program which uses
+/// these words otherwise reads as before.
+const CONNECTIVES: &[(u32, &str, &str)] =
+    &[(940, "xfx", "iff"), (930, "xfy", "implies"), (920, "xfy", "or"), (910, "xfy", "and")];
+
+static STANDARD_TABLE: LazyLock<Operators> = LazyLock::new(|| Operators(HashMap::new()).with(STANDARD));
+static CONNECTIVE_TABLE: LazyLock<Operators> = LazyLock::new(|| Operators(HashMap::new()).with(CONNECTIVES));
 
 impl Operators {
     pub fn standard() -> &'static Operators {
         &STANDARD_TABLE
+    }
+
+    fn with(mut self, operators: &[(u32, &str, &str)]) -> Operators {
+        for &(priority, kind, names) in operators {
+            for name in names.split(' ') {
+                self.define(priority, kind, Symbol::new(name)).expect("the built-in operators are valid");
+            }
+        }
+        self
+    }
+
+    /// The table to write formulas by.
+    pub fn with_connectives(&self) -> Operators {
+        self.clone().with(CONNECTIVES)
+    }
+
+    /// The roles of a name that follows an operand.
+    pub fn roles_after_operand(&self, name: Symbol) -> Roles {
+        Some(self.roles(name))
+            .filter(|own| own.infix.or(own.postfix).is_some())
+            .unwrap_or_else(|| CONNECTIVE_TABLE.roles(name))
     }
 
     pub fn roles(&self, name: Symbol) -> Roles {

@@ -78,7 +78,7 @@ impl Resolver<'_> {
     fn term(&mut self, limit: u32) -> Result<Node> {
         let (mut left, mut priority) = self.operand(limit)?;
         while let Some(next) = self.pending.last() {
-            let roles = self.roles(next);
+            let roles = next.name().map(|name| self.operators.roles_after_operand(name)).unwrap_or_default();
             let has_operand = self.pending.len() > 1 || !next.node().args.is_empty();
             let infix = roles.infix.filter(|_| has_operand || roles.postfix.is_none());
             let Some(operator) = infix.or(roles.postfix).filter(|op| op.priority <= limit && priority <= op.left)
@@ -146,7 +146,7 @@ impl Resolver<'_> {
     fn unexpected(&self, extra: &Piece, before: Span, source: &str) -> Fault {
         let span = extra.node().span;
         let text = source[span.range()].lines().next().unwrap_or_default();
-        if self.roles(extra).infix.is_some() {
+        if extra.name().is_some_and(|name| self.operators.roles_after_operand(name).infix.is_some()) {
             let hint = "add brackets, or a full stop if a new clause starts before it";
             return fault(format!("`{text}` clashes with an operator before it"), hint).at(span);
         }

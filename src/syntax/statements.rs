@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 const MAX_NESTING: usize = 1000;
 /// Words that are operators, so that `a is {b}` and `not a = b` are not taken for declarations.
 const PREFIX_WORDS: [&str; 4] = ["not", "dynamic", "table", "discontiguous"];
-const INFIX_WORDS: [&str; 6] = ["is", "mod", "rem", "div", "xor", "as"];
+const INFIX_WORDS: [&str; 10] = ["is", "mod", "rem", "div", "xor", "as", "and", "or", "implies", "iff"];
 
 pub enum Statement {
     /// The common line of a large file, read without the parser.

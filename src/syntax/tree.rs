@@ -60,6 +60,11 @@ impl Node {
         }
     }
 
+    /// The two sides of a clause.
+    pub fn head_and_body(&self) -> (&Node, Option<&Node>) {
+        if let Some((":-" | "<-", [head, body])) = self.parts() { (head, Some(body)) } else { (self, None) }
+    }
+
     pub fn as_atom(&self) -> Option<&'static str> {
         self.parts().filter(|(_, args)| args.is_empty()).map(|(name, _)| name)
     }

@@ -3,7 +3,7 @@
 use crate::diagnostic::{At, Fault, Result, Span, fault};
 use crate::ground::{Grounder, Truth};
 use crate::infer::{Plan, Planner, Posterior};
-use crate::program::{Database, Module};
+use crate::program::{Database, Module, Semantics};
 use crate::syntax::show;
 use crate::term::{Symbol, Term};
 
@@ -75,6 +75,13 @@ pub fn truths(observations: &[Observation]) -> Vec<Truth> {
 
 /// The values of a plan whose evidence is these observations, which must be possible.
 pub fn conditioned(planner: &mut Planner, plan: &Plan, observations: &[Observation]) -> Result<Posterior> {
+    if let (Semantics::Fuzzy(_), Some(first)) = (planner.semantics, observations.first()) {
+        return Err(fault(
+            "a degree cannot be conditioned on evidence",
+            "state it as a fact, or use the semantics `exact`",
+        )
+        .at(first.span));
+    }
     let posterior = planner.runtime.posterior(plan)?;
     if posterior.evidence.is_zero() { Err(impossible(planner, observations)?) } else { Ok(posterior) }
 }

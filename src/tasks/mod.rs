@@ -1,9 +1,10 @@
 //! ProbLog's questions about a program: marginals, the likeliest world, decisions, samples, learning from
-//! interpretations, and explanations.
+//! interpretations, and explanations. Also the values of formulas.
 
 mod decisions;
 mod evidence;
 mod explain;
+mod formulas;
 mod interpretations;
 mod likeliest;
 mod marginals;
@@ -11,6 +12,7 @@ mod marginals;
 pub use decisions::{Strategy, decide};
 pub use evidence::{evidence_place, stated};
 pub use explain::{Explained, Influence, Line, explain};
+pub use formulas::{Asked, answer, asked};
 pub use interpretations::{Interpretation, learn};
 pub use likeliest::{Assignment, likeliest_queries, likeliest_world, sample_worlds};
 pub use marginals::{Answer, marginals};

@@ -45,13 +45,28 @@ impl TensorGraph {
         Ok(computed)
     }
 
-    /// Groups nodes in order of first appearance, which keeps results repeatable.
-    fn batches(&self, level: &[NodeId], arrays: &[Array], computed: &Computed) -> Vec<Vec<NodeId>> {
-        let form = |&id: &NodeId| match self.nodes[id as usize].operation {
+    /// The values of some nodes as one input of a batch. They must all have one form.
+    pub fn input(&self, nodes: &[NodeId], arrays: &[Array], mode: Mode) -> Result<Input> {
+        let computed = self.run(arrays, mode)?;
+        let mut forms = nodes.iter().map(|&id| self.form(id, arrays, &computed));
+        if forms.next().is_some_and(|first| forms.any(|other| other != first)) {
+            let hint = "give them all as names, as rows of data of one shape, or as computed tensors of one shape";
+            return Err(fault("these inputs are of several kinds or shapes", hint));
+        }
+        self.gather(nodes, arrays, &computed)
+    }
+
+    fn form<'a>(&self, id: NodeId, arrays: &'a [Array], computed: &'a Computed) -> Form<'a> {
+        match self.nodes[id as usize].operation {
             Operation::Constant(_) | Operation::Input(_) => Form::Constant,
             Operation::Row { array, .. } => Form::Loaded(&arrays[array as usize].shape),
             _ => Form::Computed(computed.shape(id)),
-        };
+        }
+    }
+
+    /// Groups nodes in order of first appearance, which keeps results repeatable.
+    fn batches(&self, level: &[NodeId], arrays: &[Array], computed: &Computed) -> Vec<Vec<NodeId>> {
+        let form = |&id: &NodeId| self.form(id, arrays, computed);
         let (mut numbers, mut batches) = (HashMap::new(), Vec::<Vec<NodeId>>::new());
         for &id in level {
             let node = &self.nodes[id as usize];

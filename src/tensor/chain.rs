@@ -1,14 +1,26 @@
-//! A run of layers as one operation on candle's tape.
+//! A run of layers as one operation on candle's tape. A tall batch goes through them a tile of rows at a time.
 
 use super::buffer::{Buffer, contiguous_values, with_values};
-use super::kernels::{softmax, softmax_backward};
+use super::kernels::{Gradients, add_to};
 use super::parameter::anchor;
-use super::stage::{Kind, Stage, dropout_factor};
-use super::{Kernels, Mode, plain};
+use super::pass::{Kept, Pass};
+use super::rows::{Layout as RowLayout, Rows};
+use super::stage::{Kind, Stage};
+use super::{Kernels, Mode, Parameter, parallel, plain};
 use crate::diagnostic::Result;
 use crate::random::Stream;
 use candle_core::{CpuStorage, CustomOp2, Device, Layout, Shape, Tensor};
-use std::sync::{Arc, OnceLock};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// A tile has about this many numbers in all its stages, so that they stay in the cache.
+const TILE: usize = 1 << 15;
+/// With more weights than this, a layer's own products are large enough to share between threads.
+const NARROW: usize = 1 << 17;
+/// Tiles that would keep more numbers than this for the backward pass run forward again instead.
+const MOST_KEPT: usize = 1 << 23;
+/// The most parts that tiles are dealt into. Each part sums its own gradients.
+const SHARES: usize = 8;
 
 pub struct Chain {
     pub stages: Vec<Stage>,
@@ -21,123 +33,152 @@ impl Chain {
     pub fn apply(kind: Kind, x: &Tensor, mode: Mode) -> Result<Tensor> {
         let shape = x.dims()[1..].to_vec();
         let stage = Stage { kind, parameters: None, input: shape.clone(), output: shape.clone() };
-        Arc::new(Chain { stages: vec![stage], input: shape.clone(), output: shape }).forward(x, mode)
+        Arc::new(Chain { stages: vec![stage], input: shape.clone(), output: shape }).forward(Rows::of(x.clone()), mode)
     }
 
-    pub fn forward(self: &Arc<Self>, x: &Tensor, mode: Mode) -> Result<Tensor> {
-        let learns =
-            self.stages.iter().flat_map(|stage| &stage.parameters).any(|[weights, _]| mode.trains(&weights.group));
+    fn parameters(&self) -> impl Iterator<Item = &Arc<Parameter>> {
+        self.stages.iter().flat_map(|stage| &stage.parameters).flatten()
+    }
+
+    /// The numbers that the stages give for one row.
+    fn breadth(&self) -> usize {
+        self.stages.iter().map(|stage| stage.output.iter().product::<usize>()).sum::<usize>().max(1)
+    }
+
+    pub fn forward(self: &Arc<Self>, rows: Rows, mode: Mode) -> Result<Tensor> {
+        let learns = self.parameters().any(|parameter| mode.trains(&parameter.group));
         let random = mode.training.map(|training| training.random);
         if mode.kernels == Kernels::Plain {
-            return plain::forward(self, x, learns, random);
+            return plain::forward(self, &rows.into_tensor()?, learns, random);
         }
-        let pass = Pass { chain: self.clone(), learns, random, keeps: learns || x.track_op(), kept: OnceLock::new() };
-        Ok(x.contiguous()?.apply_op2(&anchor(learns)?, pass)?)
+        let derived = self.parameters().filter_map(|parameter| Some(parameter.origin.as_ref()?.flatten_all()));
+        let derived = derived.collect::<Result<Vec<_>, _>>()?;
+        let weights = if derived.is_empty() { anchor(learns)? } else { Tensor::cat(&derived, 0)? };
+        let Rows { numbers, layout } = rows;
+        let is_narrow = self.parameters().map(|parameter| parameter.width()).sum::<usize>() <= NARROW;
+        let tile = (TILE / self.breadth()).clamp(if is_narrow { 64 } else { 256 }, 1024).next_multiple_of(16);
+        let is_tiled = layout.is_spread() || is_narrow && layout.count >= 4 * tile;
+        let tile = if is_tiled { tile } else { layout.count.max(1) };
+        let keeps = (learns || numbers.track_op()) && (!is_tiled || layout.count * self.breadth() <= MOST_KEPT);
+        let operation = Layers { chain: self.clone(), layout, tile, learns, random, keeps, kept: Mutex::default() };
+        Ok(numbers.contiguous()?.apply_op2(&weights, operation)?)
     }
 }
 
-struct Pass {
+struct Layers {
     chain: Arc<Chain>,
+    layout: RowLayout,
+    /// The rows in a tile.
+    tile: usize,
     learns: bool,
     random: Option<Stream>,
-    /// Whether a backward pass may follow.
+    /// Whether the forward pass keeps what the backward pass needs.
     keeps: bool,
-    kept: OnceLock<Vec<Kept>>,
+    /// For each share, what each of its tiles kept.
+    kept: Mutex<Vec<Vec<Vec<Kept>>>>,
 }
 
-/// What a stage leaves for the backward pass.
-#[derive(Default)]
-struct Kept {
-    /// Empty if the next stage has overwritten it.
-    output: Buffer,
-    corners: Vec<u8>,
-}
-
-impl Kind {
-    fn works_in_place(&self) -> bool {
-        matches!(self, Kind::Activation(_) | Kind::Softmax | Kind::Dropout(_))
+impl Layers {
+    fn rows_in_share(&self) -> usize {
+        self.layout.count.div_ceil(self.tile).div_ceil(SHARES).max(1) * self.tile
     }
 
-    fn needs_its_output(&self) -> bool {
-        matches!(self, Kind::Activation(_) | Kind::Softmax | Kind::Pool(_))
+    fn shares(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
+        pieces(0..self.layout.count, self.rows_in_share())
     }
-}
 
-impl Pass {
-    fn drop_out(&self, at: usize, rate: f32, values: &mut [f32]) {
-        if let Some(random) = self.random.map(|random| random.numbered(at as u64)) {
-            values
+    fn with_weights<T>(&self, work: impl FnOnce(&[[&[f32]; 2]]) -> T) -> T {
+        let stages = self.chain.stages.iter();
+        let held: Vec<_> =
+            stages.map(|stage| Some(stage.parameters.as_ref()?.each_ref().map(|each| each.values()))).collect();
+        let numbers = held
+            .iter()
+            .map(|pair| pair.as_ref().map_or([&[][..]; 2], |pair| pair.each_ref().map(|each| &each.numbers[..])));
+        work(&numbers.collect::<Vec<_>>())
+    }
+
+    fn pass<'a>(&'a self, weights: &'a [[&'a [f32]; 2]], rows: Range<usize>) -> Pass<'a> {
+        Pass { stages: &self.chain.stages, weights, random: self.random, rows }
+    }
+
+    fn forward(&self, weights: &[[&[f32]; 2]], x: &[f32]) -> Vec<f32> {
+        let width = self.chain.output.iter().product::<usize>();
+        let mut output = vec![0.; self.layout.count * width];
+        let mut kept: Vec<Vec<Vec<Kept>>> = self.shares().map(|_| Vec::new()).collect();
+        let shares = self.shares().zip(output.chunks_mut((self.rows_in_share() * width).max(1))).zip(&mut kept);
+        parallel::for_each(shares, |((share, output), kept)| {
+            let mut gathered = Buffer::default();
+            for (rows, output) in pieces(share, self.tile).zip(output.chunks_mut(self.tile * width)) {
+                let input = self.layout.read(x, rows.clone(), &mut gathered);
+                let stages = self.pass(weights, rows).forward(input, self.keeps);
+                output.copy_from_slice(stages.last().map_or(input, |last| &last.output));
+                kept.extend(self.keeps.then_some(stages));
+            }
+        });
+        *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = kept;
+        output
+    }
+
+    /// Gives the gradient of the numbers that the share reads, if that is wanted.
+    fn backward_share(
+        &self,
+        weights: &[[&[f32]; 2]],
+        [x, dy]: [&[f32]; 2],
+        (share, kept): (Range<usize>, Vec<Vec<Kept>>),
+        sinks: &mut [Option<Gradients>],
+        wants_input: bool,
+    ) -> Buffer {
+        let (width, reach) = (dy.len() / self.layout.count, self.layout.reach(share.clone()));
+        let (mut dx, mut gathered) = (Buffer::zeroed(if wants_input { reach.len() } else { 0 }), Buffer::default());
+        let mut kept = kept.into_iter();
+        for rows in pieces(share, self.tile) {
+            let (input, pass) = (self.layout.read(x, rows.clone(), &mut gathered), self.pass(weights, rows.clone()));
+            let kept = kept.next().unwrap_or_else(|| pass.forward(input, true));
+            let dy = Buffer::copied(&dy[rows.start * width..rows.end * width]);
+            if let Some(slopes) = pass.backward((input, &kept), dy, sinks, wants_input) {
+                self.layout.add_back(&slopes, rows, &mut dx, reach.start);
+            }
+        }
+        dx
+    }
+
+    fn backward(&self, weights: &[[&[f32]; 2]], x: &[f32], dy: &[f32], wants_input: bool) -> Vec<f32> {
+        let learning = || self.chain.stages.iter().map(|stage| stage.parameters.as_ref().filter(|_| self.learns));
+        let mut totals: Vec<_> =
+            learning().map(|pair| Some(pair?.each_ref().map(|each| each.gradient_of(&[0])))).collect();
+        let totals = totals.iter_mut().map(|pair| Some(pair.as_mut()?.each_mut().map(|each| &mut each.numbers[..])));
+        let mut totals: Vec<Option<Gradients>> = totals.collect();
+        let mut kept = std::mem::take(&mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner));
+        kept.resize_with(self.shares().len(), Vec::new);
+        if let [only] = &mut kept[..] {
+            let share = (0..self.layout.count, std::mem::take(only));
+            return self.backward_share(weights, [x, dy], share, &mut totals, wants_input).to_vec();
+        }
+        let zeros = || learning().map(|pair| Some(pair?.each_ref().map(|each| Buffer::zeroed(each.width())))).collect();
+        let mut results: Vec<(Vec<_>, Buffer)> = self.shares().map(|_| (zeros(), Buffer::default())).collect();
+        parallel::for_each(self.shares().zip(kept).zip(&mut results), |(share, (own, dx))| {
+            let sinks = own.iter_mut().map(|pair| Some(pair.as_mut()?.each_mut().map(|each| &mut each[..])));
+            *dx = self.backward_share(weights, [x, dy], share, &mut sinks.collect::<Vec<_>>(), wants_input);
+        });
+        let mut dx = vec![0.; if wants_input { x.len() } else { 0 }];
+        for (share, (own, part)) in self.shares().zip(results) {
+            totals
                 .iter_mut()
-                .enumerate()
-                .for_each(|(position, value)| *value *= dropout_factor(random, rate, position));
+                .flatten()
+                .flatten()
+                .zip(own.iter().flatten().flatten())
+                .for_each(|(total, own)| add_to(total, own));
+            add_to(dx.get_mut(self.layout.reach(share)).unwrap_or_default(), &part);
         }
-    }
-
-    fn run(&self, input: &[f32], rows: usize) -> Vec<Kept> {
-        let mut kept: Vec<Kept> = Vec::with_capacity(self.chain.stages.len());
-        for (at, stage) in self.chain.stages.iter().enumerate() {
-            let len = rows * stage.output.iter().product::<usize>();
-            let is_spare = at > 0 && !(self.keeps && self.chain.stages[at - 1].kind.needs_its_output());
-            let mut y = match kept.last_mut() {
-                Some(previous) if stage.kind.works_in_place() && is_spare => std::mem::take(&mut previous.output),
-                previous if stage.kind.works_in_place() => {
-                    Buffer::copied(previous.map_or(input, |previous| &previous.output))
-                }
-                _ => Buffer::dirty(len),
-            };
-            let (x, mut corners) = (kept.last().map_or(input, |previous| &previous.output), Vec::new());
-            let held = stage.parameters.as_ref().map(|pair| pair.each_ref().map(|parameter| parameter.values()));
-            let weights = held.as_ref().map_or([&[][..]; 2], |pair| pair.each_ref().map(|values| &values.numbers[..]));
-            match &stage.kind {
-                Kind::Dense(dense) => dense.forward(x, weights, &mut y),
-                Kind::Convolution(convolution) => {
-                    corners.resize(len, 0);
-                    convolution.forward(x, weights, &mut y, &mut corners);
-                }
-                Kind::Pool(pool) => pool.forward(x, &mut y),
-                Kind::Activation(activation) => activation.apply(&mut y),
-                Kind::Softmax => softmax(&mut y, stage.output.last().copied().unwrap_or(1)),
-                Kind::Dropout(rate) => self.drop_out(at, *rate, &mut y),
-            }
-            if !self.keeps {
-                kept.clear();
-            }
-            kept.push(Kept { output: y, corners });
-        }
-        kept
-    }
-
-    /// The gradient of the input, if it is wanted.
-    fn backward(&self, input: &[f32], kept: &[Kept], mut dy: Buffer, wants_input: bool) -> Option<Buffer> {
-        for (at, stage) in self.chain.stages.iter().enumerate().rev() {
-            let (x, y) = (at.checked_sub(1).map_or(input, |before| &kept[before].output), &kept[at].output[..]);
-            let goes_on = wants_input || self.chain.stages[..at].iter().any(|earlier| earlier.parameters.is_some());
-            let mut dx = (goes_on && !stage.kind.works_in_place()).then(|| Buffer::dirty(x.len()));
-            let held = stage.parameters.as_ref().map(|[weights, _]| weights.values());
-            let weights = held.as_ref().map_or(&[][..], |values| &values.numbers);
-            let learning = stage.parameters.as_ref().filter(|_| self.learns);
-            let mut sinks = learning.map(|pair| pair.each_ref().map(|parameter| parameter.gradient_of(&[0])));
-            let gradients = sinks.as_mut().map(|pair| pair.each_mut().map(|gradient| &mut gradient.numbers[..]));
-            match &stage.kind {
-                Kind::Dense(dense) => dense.backward(x, weights, &dy, gradients, dx.as_deref_mut()),
-                Kind::Convolution(layer) => {
-                    layer.backward([x, weights, &dy], &kept[at].corners, gradients, dx.as_deref_mut())
-                }
-                Kind::Pool(pool) => pool.backward([x, y, &dy], dx.as_deref_mut()?),
-                Kind::Activation(activation) => activation.backward(y, &mut dy),
-                Kind::Softmax => softmax_backward(y, &mut dy, stage.output.last().copied().unwrap_or(1)),
-                Kind::Dropout(rate) => self.drop_out(at, *rate, &mut dy),
-            }
-            if !goes_on {
-                return None;
-            }
-            dy = dx.unwrap_or(dy);
-        }
-        Some(dy)
+        dx
     }
 }
 
-impl CustomOp2 for Pass {
+fn pieces(whole: Range<usize>, size: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+    whole.clone().step_by(size).map(move |start| start..whole.end.min(start + size))
+}
+
+impl CustomOp2 for Layers {
     fn name(&self) -> &'static str {
         "layers"
     }
@@ -149,13 +190,9 @@ impl CustomOp2 for Pass {
         _: &CpuStorage,
         _: &Layout,
     ) -> candle_core::Result<(CpuStorage, Shape)> {
-        let (input, rows) = (contiguous_values(x, layout)?, layout.dims()[0]);
-        let kept = self.run(input, rows);
-        let output = kept.last().map_or(input, |last| &last.output).to_vec();
-        if self.keeps {
-            self.kept.get_or_init(|| kept);
-        }
-        Ok((CpuStorage::F32(output), [&[rows], &self.chain.output[..]].concat().into()))
+        let x = contiguous_values(x, layout)?;
+        let output = self.with_weights(|weights| self.forward(weights, x));
+        Ok((CpuStorage::F32(output), [&[self.layout.count], &self.chain.output[..]].concat().into()))
     }
 
     fn bwd(
@@ -165,9 +202,13 @@ impl CustomOp2 for Pass {
         _: &Tensor,
         dy: &Tensor,
     ) -> candle_core::Result<(Option<Tensor>, Option<Tensor>)> {
-        let Some(kept) = self.kept.get() else { candle_core::bail!("the forward pass kept nothing") };
-        let dy = with_values(dy, Buffer::copied)?;
-        let dx = with_values(x, |input| self.backward(input, kept, dy, x.track_op()))?;
-        Ok((dx.map(|dx| Tensor::from_slice(&dx, x.shape(), &Device::Cpu)).transpose()?, None))
+        let backward =
+            |input: &[f32], dy: &[f32]| self.with_weights(|weights| self.backward(weights, input, dy, x.track_op()));
+        let dx = with_values(x, |input| with_values(dy, |dy| backward(input, dy)))??;
+        let derived = self.chain.parameters().filter(|parameter| parameter.origin.is_some());
+        let derived: Vec<f32> =
+            derived.flat_map(|parameter| std::mem::take(&mut parameter.gradient().numbers)).collect();
+        let derived = (!derived.is_empty()).then(|| Tensor::new(derived, &Device::Cpu)).transpose()?;
+        Ok((x.track_op().then(|| Tensor::from_vec(dx, x.shape(), &Device::Cpu)).transpose()?, derived))
     }
 }

@@ -102,6 +102,13 @@ impl TensorGraph {
         id
     }
 
+    /// What it reads that can learn.
+    pub fn sources(&self) -> impl Iterator<Item = &SourceRef> {
+        self.nodes
+            .iter()
+            .filter_map(|node| if let Operation::Apply(source) = &node.operation { Some(source) } else { None })
+    }
+
     /// A node with the same value that is sure to be computed, as a leaf is not.
     pub fn computed(&mut self, node: NodeId, span: Option<Span>) -> NodeId {
         if self.nodes[node as usize].depth > 0 {

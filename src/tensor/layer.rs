@@ -1,6 +1,6 @@
 //! Layers as a program writes them, before their sizes are known.
 
-use super::{Activation, Network};
+use super::{Activation, Membership, Nearest, Network, Standard};
 use crate::term::Symbol;
 use std::sync::Arc;
 
@@ -45,6 +45,9 @@ pub enum Layer {
     Flatten,
     Reshape(Vec<usize>),
     BatchNorm,
+    Standardize(Standard),
+    Membership(Arc<Membership>),
+    Nearest(Arc<Nearest>),
     Embedding(usize),
     /// The texts of the values.
     OneHot(Vec<Symbol>),

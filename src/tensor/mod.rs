@@ -9,18 +9,24 @@ mod buffer;
 mod chain;
 mod function;
 mod graph;
-mod kernels;
+pub mod kernels;
 mod layer;
 mod lookup;
+mod loss;
+mod membership;
 mod network;
 mod normalise;
 mod optimizer;
 pub mod parallel;
 mod parameter;
+mod pass;
 mod plain;
+mod rows;
+mod sample;
 mod stage;
 #[cfg(test)]
 mod tests;
+mod whitening;
 
 pub use array::{Array, Elements};
 pub use buffer::with_values;
@@ -29,9 +35,14 @@ pub use graph::{Constant, NodeId, Operation, SourceRef, TensorGraph};
 pub use kernels::Activation;
 pub use layer::{Layer, Link, Pooling, Window};
 pub use lookup::{Initial, Lookup};
+pub use loss::with_gradient;
+pub use membership::{Family, Membership, Outline};
 pub use network::{Network, Scores};
 pub use optimizer::{Method, Optimizers};
 pub use parameter::{Parameter, Parameters, Snapshot};
+pub use rows::Spread;
+pub use sample::{Nearest, Sample, Standard};
+pub use stage::Owner;
 
 use crate::diagnostic::{Fault, Result, fault};
 use crate::random::Stream;
@@ -74,7 +85,7 @@ impl Mode<'_> {
         })
     }
 
-    fn numbered(mut self, number: usize) -> Self {
+    pub fn numbered(mut self, number: usize) -> Self {
         if let Some(training) = &mut self.training {
             training.random = training.random.numbered(number as u64);
         }
@@ -88,14 +99,25 @@ pub enum Input {
     /// The first axis is the batch.
     Tensor(Tensor),
     Constants(Vec<Constant>),
+    /// Fewer values, which fill the rows in a pattern.
+    Spread(Box<Input>, Spread),
 }
 
 impl Input {
+    /// Changes each distinct value once.
+    fn map_values(self, change: impl FnOnce(Input) -> Result<Input>) -> Result<Input> {
+        match self {
+            Input::Spread(values, spread) => Ok(Input::Spread(Box::new(change(*values)?), spread)),
+            whole => change(whole),
+        }
+    }
+
     /// Numbers count as scalars.
     pub fn into_tensor(self) -> Result<Tensor> {
         let constants = match self {
             Input::Tensor(tensor) => return Ok(tensor),
             Input::Constants(constants) => constants,
+            Input::Spread(values, spread) => return spread.apply(&values.into_tensor()?),
         };
         let number = |constant: &Constant| {
             let hint = "a network reads names through `embedding(Size)` or `one_hot(Values)` as its first layer";
@@ -115,6 +137,11 @@ impl Input {
 /// numbers, or another learner. Its backward pass is whatever it puts on the result's tape.
 pub trait Source: Send + Sync {
     fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor>;
+
+    /// The boxes and prototypes of its concepts, among inputs of this many numbers.
+    fn outlines(&self, _width: usize) -> Result<Vec<Outline>> {
+        Ok(Vec::new())
+    }
 }
 
 impl From<candle_core::Error> for Fault {

@@ -2,13 +2,17 @@
 
 use super::chain::Chain;
 use super::function::concatenate;
+use super::membership::Placed;
 use super::normalise::batch_norm;
+use super::rows::Rows;
 use super::stage::{Kind, Owner, stages};
-use super::{Activation, Constant, Initial, Input, Layer, Link, Lookup, Mode, Parameters, Source};
+use super::{
+    Activation, Constant, Initial, Input, Layer, Link, Lookup, Membership, Mode, Nearest, Outline, Parameters, Source,
+};
 use crate::diagnostic::{Result, Span, fault};
 use crate::term::Symbol;
 use candle_core::{Device, Tensor};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// Outside training, a batch runs in pieces of about this many input numbers, which bounds its memory.
 const PIECE: usize = 1 << 18;
@@ -17,6 +21,9 @@ enum Block {
     /// Layers that fuse, and the chain for each input shape met so far.
     Chain(Vec<(usize, Layer)>, Mutex<Vec<Arc<Chain>>>),
     BatchNorm(usize),
+    /// With the width of its input, once it has had one.
+    Membership(usize, Arc<Membership>, OnceLock<usize>),
+    Nearest(Arc<Nearest>),
     Embedding(Lookup),
     OneHot(Vec<Symbol>),
     Named(Arc<Network>),
@@ -46,6 +53,8 @@ fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Blo
                 let name = format!("{}.{count}.embedding", owner.network);
                 Block::Embedding(Lookup::new(owner.parameters, &name, owner.network, &[size], Initial::Normal)?)
             }
+            Layer::Membership(function) => Block::Membership(*count, function, OnceLock::new()),
+            Layer::Nearest(nearest) => Block::Nearest(nearest),
             Layer::OneHot(values) => Block::OneHot(values),
             Layer::Named(network) => Block::Named(network),
             Layer::Residual(inner) => Block::Residual(blocks(inner, count, owner)?),
@@ -65,14 +74,14 @@ fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Blo
 }
 
 fn joined(inputs: Vec<Input>) -> Result<Tensor> {
-    concatenate(inputs.into_iter().map(Input::into_tensor).collect::<Result<_>>()?)
+    Rows::joined(inputs)?.into_tensor()
 }
 
 /// Applies `encode` to the inputs that are constants.
 fn encoded(inputs: Vec<Input>, encode: impl Fn(&[Constant]) -> Result<Tensor>) -> Result<Vec<Input>> {
     let one =
         |input| if let Input::Constants(constants) = &input { encode(constants).map(Input::Tensor) } else { Ok(input) };
-    inputs.into_iter().map(one).collect()
+    inputs.into_iter().map(|input| input.map_values(one)).collect()
 }
 
 fn one_hot(constants: &[Constant], values: &[Symbol]) -> Result<Tensor> {
@@ -106,9 +115,17 @@ impl Network {
             let one = |tensor| vec![Input::Tensor(tensor)];
             inputs = match block {
                 Block::Chain(layers, built) => {
-                    let x = joined(inputs)?;
-                    one(chain_for(layers, built, &x.dims()[1..], owner)?.forward(&x, mode)?)
+                    let rows = Rows::joined(inputs)?;
+                    one(chain_for(layers, built, &rows.layout.shape, owner)?.forward(rows, mode)?)
                 }
+                Block::Membership(number, function, met) => {
+                    let rows = Rows::joined(inputs)?;
+                    let width = rows.layout.shape.iter().product();
+                    met.get_or_init(|| width);
+                    one(Placed { function, number: *number, owner, width, learns: mode.trains(&self.name) }
+                        .forward(rows, mode)?)
+                }
+                Block::Nearest(nearest) => one(nearest.forward(&joined(inputs)?)?),
                 Block::BatchNorm(number) => one(batch_norm(&joined(inputs)?, *number, owner, mode)?),
                 Block::Embedding(lookup) => encoded(inputs, |keys| lookup.rows(keys, mode))?,
                 Block::OneHot(values) => encoded(inputs, |constants| one_hot(constants, values))?,
@@ -129,7 +146,9 @@ impl Network {
                     one(concatenate(outputs.collect::<Result<_>>()?)?)
                 }
                 Block::Each(inner) => {
-                    let each = |(number, input)| part(inner, vec![input], number).map(Input::Tensor);
+                    let each = |(number, input): (usize, Input)| {
+                        input.map_values(|values| part(inner, vec![values], number).map(Input::Tensor))
+                    };
                     inputs.into_iter().enumerate().map(each).collect::<Result<_>>()?
                 }
             };
@@ -150,6 +169,32 @@ impl Network {
             _ => self.run(&self.blocks, inputs, mode),
         };
         outputs.map_err(|fault| self.blame(fault))
+    }
+
+    /// The sum of the squares of the weights that the weight penalty is on: not biases, and not embeddings.
+    pub fn size(&self, mode: Mode) -> Result<Tensor> {
+        let (owner, learns) = (Owner { parameters: &self.parameters, network: &self.name }, mode.trains(&self.name));
+        let (mut pending, mut total): (Vec<&Block>, _) =
+            (self.blocks.iter().collect(), Tensor::new(0f32, &Device::Cpu)?);
+        while let Some(block) = pending.pop() {
+            let mut penalised = Vec::new();
+            match block {
+                Block::Chain(_, built) => {
+                    let built = built.lock().unwrap_or_else(PoisonError::into_inner);
+                    let pairs =
+                        built.iter().take(1).flat_map(|chain| &chain.stages).flat_map(|stage| &stage.parameters);
+                    penalised = pairs.map(|[weights, _]| weights.tensor(learns)).collect::<Result<_>>()?;
+                }
+                Block::Membership(number, function, met) if let Some(&width) = met.get() => {
+                    penalised = Placed { function, number: *number, owner, width, learns }.penalised()?;
+                }
+                Block::Residual(inner) | Block::Each(inner) => pending.extend(inner),
+                Block::Branches(branches) => pending.extend(branches.iter().flatten()),
+                _ => {}
+            }
+            total = penalised.iter().try_fold(total, |total, weights| total + weights.sqr()?.sum_all()?)?;
+        }
+        Ok(total)
     }
 
     fn blame(&self, mut fault: crate::diagnostic::Fault) -> crate::diagnostic::Fault {
@@ -198,5 +243,24 @@ pub struct Scores(pub Arc<Network>);
 impl Source for Scores {
     fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {
         self.0.batch(inputs, mode, true)
+    }
+
+    /// Only where nothing but `standardize` comes before the membership function.
+    fn outlines(&self, width: usize) -> Result<Vec<Outline>> {
+        let owner = Owner { parameters: &self.0.parameters, network: &self.0.name };
+        let (standard, number, function) = match &self.0.blocks[..] {
+            [Block::Membership(number, function, _)] => (None, *number, function),
+            [Block::Chain(before, _), Block::Membership(number, function, _)]
+                if let [(first, Layer::Standardize(standard))] = &before[..] =>
+            {
+                (Some(standard.kept(*first, owner)?), *number, function)
+            }
+            _ => return Ok(Vec::new()),
+        };
+        let mut outlines = Placed { function, number, owner, width, learns: false }.outlines()?;
+        if let Some(standard) = standard {
+            outlines.iter_mut().flat_map(|outline| &mut outline.corners).for_each(|corner| standard.undo(corner));
+        }
+        Ok(outlines)
     }
 }

@@ -1,4 +1,4 @@
-//! Adam and SGD, each as one pass over the rows that have a gradient.
+//! The optimisers, each as one pass over the rows that have a gradient.
 
 use super::kernels::vectorised;
 use super::{Parameter, Parameters, parallel};
@@ -17,6 +17,17 @@ pub enum Method {
     Sgd {
         rate: f64,
         momentum: f64,
+    },
+    /// These three start their sums of squares as TensorFlow 1 does: at 0.1, 1 and 0.1.
+    Adagrad {
+        rate: f64,
+    },
+    RmsProp {
+        rate: f64,
+    },
+    /// FTRL-Proximal, without regularisation.
+    Ftrl {
+        rate: f64,
     },
 }
 
@@ -51,7 +62,12 @@ impl State {
         let (gradient, values, width) = (&mut *parameter.gradient(), &mut *parameter.values_mut(), parameter.width());
         let [first, second] = &mut self.moments;
         first.resize(gradient.numbers.len(), 0.);
-        second.resize(gradient.numbers.len(), 0.);
+        let start = match method {
+            Method::Adam { .. } | Method::Sgd { .. } => 0.,
+            Method::Adagrad { .. } | Method::Ftrl { .. } => 0.1,
+            Method::RmsProp { .. } => 1.,
+        };
+        second.resize(gradient.numbers.len(), start);
         self.steps.resize(gradient.numbers.len() / width, 0);
         values.is_trained = true;
         gradient.touched.sort_unstable();
@@ -89,6 +105,23 @@ fn apply(method: Method, step: i32, values: &mut [f32], gradient: &mut [f32], fi
                 *first = flush(0.9 * *first + 0.1 * gradient);
                 *second = flush(0.999 * *second + 0.001 * gradient * gradient);
                 *value = kept * *value - size * *first / (second.sqrt() * scale + 1e-8);
+            }
+        }
+        Method::Adagrad { rate } | Method::RmsProp { rate } => {
+            let (kept, added) = if matches!(method, Method::Adagrad { .. }) { (1., 1.) } else { (0.9, 0.1) };
+            for ((value, gradient), (_, squares)) in cells {
+                let gradient = std::mem::take(gradient);
+                *squares = flush(kept * *squares + added * gradient * gradient);
+                *value -= rate as f32 * gradient / (*squares + 1e-10).sqrt();
+            }
+        }
+        Method::Ftrl { rate } => {
+            // It keeps `-rate * z`, which needs no division by the rate.
+            for ((value, gradient), (pull, squares)) in cells {
+                let (gradient, before) = (std::mem::take(gradient), squares.sqrt());
+                *squares += gradient * gradient;
+                *pull += (squares.sqrt() - before) * *value - rate as f32 * gradient;
+                *value = *pull / squares.sqrt();
             }
         }
         Method::Sgd { rate, momentum } => {

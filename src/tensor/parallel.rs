@@ -1,6 +1,7 @@
 //! Sharing work between threads. Work is always cut by its size, so the number of threads never changes a result.
 
 use crate::diagnostic::{Result, fault};
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -14,19 +15,28 @@ pub fn with_threads<T: Send>(threads: Option<usize>, work: impl FnOnce() -> T + 
         .install(work))
 }
 
-/// Runs `task` on every item. Outside `with_threads` that is a plain loop.
+thread_local! {
+    static IS_SHARING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `task` on every item. Outside `with_threads`, and inside another such task, that is a plain loop.
 pub fn for_each<T: Send>(items: impl ExactSizeIterator<Item = T> + Send, task: impl Fn(T) + Sync) {
     let threads = rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads()).min(items.len());
-    if threads < 2 {
+    if threads < 2 || IS_SHARING.get() {
         return items.for_each(task);
     }
     let items = Mutex::new(items);
     let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let work = || {
+        let before = IS_SHARING.replace(true);
+        std::iter::from_fn(next).for_each(&task);
+        IS_SHARING.set(before);
+    };
     keep_a_helper_awake();
     // The caller works too, so a helper that the system has put aside holds up only the item it took.
     rayon::in_place_scope(|scope| {
-        (1..threads).for_each(|_| scope.spawn(|_| std::iter::from_fn(next).for_each(&task)));
-        std::iter::from_fn(next).for_each(&task);
+        (1..threads).for_each(|_| scope.spawn(|_| work()));
+        work();
     });
 }
 

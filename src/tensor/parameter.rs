@@ -38,6 +38,8 @@ pub struct Parameter {
     pub group: String,
     /// The shape of a row.
     pub shape: Vec<usize>,
+    /// For weights that are worked out from others, the tensor that their gradient goes to.
+    pub origin: Option<Tensor>,
     values: RwLock<Values>,
     gradient: Mutex<Gradient>,
 }
@@ -52,7 +54,20 @@ pub fn anchor(is_tracked: bool) -> candle_core::Result<Tensor> {
 impl Parameter {
     pub fn new(name: &str, group: &str, shape: &[usize], values: Values) -> Parameter {
         let (name, group) = (name.to_string(), group.to_string());
-        Parameter { name, group, shape: shape.to_vec(), values: RwLock::new(values), gradient: Mutex::default() }
+        Parameter {
+            name,
+            group,
+            shape: shape.to_vec(),
+            origin: None,
+            values: RwLock::new(values),
+            gradient: Mutex::default(),
+        }
+    }
+
+    /// Weights that last for one pass.
+    pub fn derived(group: &str, origin: Tensor) -> Result<Parameter> {
+        let values = Values { numbers: with_values(&origin, <[f32]>::to_vec)?, ..Values::default() };
+        Ok(Parameter { origin: Some(origin.clone()), ..Parameter::new("", group, origin.dims(), values) })
     }
 
     /// A parameter as it was saved.
@@ -101,7 +116,7 @@ impl Parameter {
 
     /// A dense parameter as a tensor.
     pub fn tensor(self: &Arc<Self>, is_tracked: bool) -> Result<Tensor> {
-        Ok(self.rows(vec![0], is_tracked)?.reshape(&self.shape[..])?)
+        self.origin.clone().map_or_else(|| Ok(self.rows(vec![0], is_tracked)?.reshape(&self.shape[..])?), Ok)
     }
 }
 

@@ -2,11 +2,12 @@
 //! convolution, `max` over ties, `relu` at zero and `softmax_last_dim`.
 
 use super::chain::Chain;
+use super::kernels::{Field, LEAST_DISTANCE, LEAST_SQUARE, Shape};
 use super::stage::{Kind, Stage, dropout_factor};
 use super::{Activation, Pooling, Window};
 use crate::diagnostic::Result;
 use crate::random::Stream;
-use candle_core::{D, Tensor};
+use candle_core::{D, DType, Tensor};
 
 pub fn forward(chain: &Chain, x: &Tensor, learns: bool, random: Option<Stream>) -> Result<Tensor> {
     let batched = |x: &Tensor, shape: &[usize]| x.reshape([&x.dims()[..1], shape].concat());
@@ -59,9 +60,38 @@ fn apply(stage: &Stage, x: &Tensor, learns: bool, random: Option<Stream>) -> Res
         }
         Kind::Softmax if x.rank() == 1 => candle_nn::ops::softmax(&x.unsqueeze(1)?, 1)?,
         Kind::Softmax => candle_nn::ops::softmax(x, D::Minus1)?,
+        Kind::Standardize(standard) => {
+            let [means, factors] =
+                [&standard.means, &standard.factors].map(|row| Tensor::from_slice(row, &stage.input[..], x.device()));
+            x.broadcast_sub(&means?)?.broadcast_mul(&factors?)?
+        }
+        Kind::Field(layer) => field(layer, x, [parameter(0)?, parameter(1)?])?,
         Kind::Dropout(rate) => {
             let factor = |position| random.map_or(1., |random| dropout_factor(random, *rate, position));
             (x * Tensor::from_vec((0..x.elem_count()).map(factor).collect(), x.shape(), x.device())?)?
+        }
+    })
+}
+
+fn field(&Field { shape, inputs, outputs }: &Field, x: &Tensor, [weights, bias]: [Tensor; 2]) -> Result<Tensor> {
+    let groups = || x.reshape((x.dim(0)?, (), outputs));
+    let positive = |x: Tensor| x.gt(0.)?.where_cond(&x, &x.zeros_like()?);
+    Ok(match shape {
+        Shape::Pairs => {
+            let products = (0..inputs).map(|at| x.narrow(1, at, inputs - at)?.broadcast_mul(&x.narrow(1, at, 1)?));
+            Tensor::cat(&std::iter::once(Ok(x.clone())).chain(products).collect::<Result<Vec<_>, _>>()?, 1)?
+        }
+        Shape::Mixture => groups()?.broadcast_mul(&weights.reshape(((), outputs))?)?.sum(1)?.broadcast_add(&bias)?,
+        Shape::Squares => (groups()?.sqr()?.sum(1)? * 0.5)?,
+        Shape::Boxes => {
+            let beyond = |first| x.unsqueeze(2)?.broadcast_sub(&weights.narrow(0, first, inputs)?);
+            let gaps = (positive(beyond(0)?.neg()?)? + positive(beyond(inputs)?)?)?;
+            (gaps.sqr()?.broadcast_mul(&bias)?.sum(1)? + f64::from(LEAST_SQUARE))?.sqrt()?
+        }
+        Shape::Closest => {
+            let least = first_maximum(&groups()?.neg()?, 1)?.neg()?.to_dtype(DType::F64)?;
+            let z = (positive((least - f64::from(LEAST_DISTANCE))?)? + f64::from(LEAST_DISTANCE))?;
+            (z.neg()? - (1. - z.neg()?.exp()?)?.log()?)?.to_dtype(DType::F32)?
         }
     })
 }

@@ -1,7 +1,7 @@
 //! Layers with their sizes worked out and their weights attached.
 
-use super::kernels::{Convolution, Dense, Geometry, Pool};
-use super::{Activation, Layer, Parameter, Parameters, Pooling, Window};
+use super::kernels::{Convolution, Dense, Field, Geometry, Pool};
+use super::{Activation, Layer, Parameter, Parameters, Pooling, Standard, Window};
 use crate::diagnostic::{Result, fault};
 use crate::random::Stream;
 use std::sync::Arc;
@@ -17,6 +17,8 @@ pub enum Kind {
     /// Over the last axis.
     Softmax,
     Dropout(f32),
+    Standardize(Standard),
+    Field(Field),
 }
 
 pub struct Stage {
@@ -109,6 +111,15 @@ pub fn stages(layers: &[(usize, Layer)], mut shape: Vec<usize>, owner: Owner) ->
                 )
             }
             Layer::Activation(activation) => (Kind::Activation(activation), None, shape.clone()),
+            Layer::Standardize(ref standard) if standard.means.len() != count => {
+                let message = format!(
+                    "{} was fitted to {} numbers, but its input has {count}",
+                    name("standardize"),
+                    standard.means.len()
+                );
+                return Err(fault(message, "give its goal the same kind of points"));
+            }
+            Layer::Standardize(ref standard) => (Kind::Standardize(standard.kept(number, owner)?), None, shape.clone()),
             Layer::Softmax => (Kind::Softmax, None, shape.clone()),
             Layer::Dropout(rate) => (Kind::Dropout(rate), None, shape.clone()),
             Layer::Reshape(ref wanted)
@@ -129,7 +140,7 @@ pub fn stages(layers: &[(usize, Layer)], mut shape: Vec<usize>, owner: Owner) ->
 }
 
 /// What dropout multiplies the number at a position by.
-#[inline]
+#[inline(always)]
 pub fn dropout_factor(random: Stream, rate: f32, position: usize) -> f32 {
     if random.uniform(position as u64) < f64::from(rate) { 0. } else { 1. / (1. - rate) }
 }

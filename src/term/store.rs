@@ -259,6 +259,15 @@ impl Store {
         slots
     }
 
+    /// A goal with more arguments, which are new variables, and how many variables it had before.
+    pub fn extended(&mut self, goal: Term, name: Option<Symbol>, more: usize) -> (Term, usize) {
+        let (goal, variables) = self.renumber(goal);
+        let (own, args) = self.callable(goal).unwrap_or((Symbol::NIL, &[]));
+        let args: Vec<Term> =
+            args.iter().copied().chain((0..more).map(|at| Term::slot(variables.len() + at))).collect();
+        (self.compound(name.unwrap_or(own), &args), variables.len())
+    }
+
     /// Numbers the slots from 0 in order of appearance, and gives the old number of each.
     pub fn renumber(&mut self, term: Term) -> (Term, Vec<usize>) {
         let (mut old, mut new) = (Vec::new(), HashMap::new());

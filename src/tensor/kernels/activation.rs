@@ -1,6 +1,6 @@
 //! Elementwise functions and softmax, written without branches so that they vectorise.
 
-use super::vectorised;
+use super::{exp, vectorised};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Activation {
@@ -9,19 +9,6 @@ pub enum Activation {
     Elu,
     Sigmoid,
     Tanh,
-}
-
-/// Saturates outside -87..88.
-#[inline(always)]
-fn exp(x: f32) -> f32 {
-    // Adding this leaves the nearest integer in the low bits.
-    const ROUND: f32 = 12_582_912.;
-    let x = x.clamp(-87., 88.);
-    let shifted = x * std::f32::consts::LOG2_E + ROUND;
-    let n = shifted - ROUND;
-    let r = x - n * 0.693_359_4 + n * 2.121_944_4e-4;
-    let series = 1. + r * (1. + r * (0.5 + r * (1. / 6. + r * (1. / 24. + r * (1. / 120. + r * (1. / 720.))))));
-    series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
 #[inline(always)]

@@ -3,12 +3,18 @@
 mod activation;
 mod convolution;
 mod dense;
+mod elementary;
+mod field;
 mod pool;
+mod product;
 
 pub use activation::{Activation, softmax, softmax_backward};
 pub use convolution::{Convolution, Geometry};
 pub use dense::Dense;
+pub use elementary::{exp, ln};
+pub use field::{Field, LEAST_DISTANCE, LEAST_SQUARE, Shape};
 pub use pool::Pool;
+pub use product::{Matrix, Product};
 
 use std::sync::LazyLock;
 
@@ -21,8 +27,8 @@ pub fn vectorised<T>(body: impl FnOnce() -> T) -> T {
 }
 
 #[inline(always)]
-pub fn add_to(sums: &mut [f32], values: &[f32]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+pub fn add_to<T: Copy + std::ops::AddAssign>(sums: &mut [T], values: &[T]) {
+    sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += value);
 }
 
 /// Where a layer adds the gradients of its weights and of its bias.

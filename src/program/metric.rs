@@ -1,0 +1,39 @@
+//! The names of the metrics.
+
+macro_rules! metrics {
+    ($($variant:ident $name:literal)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Metric { $($variant),* }
+
+        impl Metric {
+            pub(super) const NAMES: &[(&str, Metric)] = &[$(($name, Metric::$variant)),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Metric::$variant => $name),* }
+            }
+        }
+    };
+}
+
+impl Metric {
+    /// Whether it is over the differences between predictions and labels.
+    pub fn is_of_errors(self) -> bool {
+        matches!(self, Metric::SquaredError | Metric::RootSquaredError | Metric::AbsoluteError)
+    }
+
+    /// Whether it is over the value of every label in every case.
+    pub fn ranks_labels(self) -> bool {
+        use Metric::*;
+        !self.is_of_errors() && !matches!(self, Accuracy | CalibrationError | NegativeLogLikelihood | Satisfaction)
+    }
+}
+
+metrics! {
+    Accuracy "accuracy"  CalibrationError "ece"  NegativeLogLikelihood "nll"
+    SquaredError "mse"  RootSquaredError "rmse"  AbsoluteError "mae"
+    OneError "one_error"  Coverage "coverage"  RankingLoss "ranking_loss"  CrossEntropy "cross_entropy"
+    AveragePrecision "average_precision"  ExactMatch "exact_match"  HammingLoss "hamming_loss"
+    LeastLabelPrecision "label_precision_min"  MeanLabelPrecision "label_precision_mean"
+    LabelPrecision "label_precision"
+    Satisfaction "satisfaction"
+}

@@ -1,0 +1,56 @@
+//! The files that a run's results make.
+
+use super::{mined, plot};
+use crate::{Cell, Evaluation, Report};
+use std::io;
+
+/// The file that holds what [`write_json`](super::write_json) writes.
+pub const RESULTS_FILE: &str = "results.json";
+
+/// A block's name as part of a file's. Different names stay different.
+fn file_name(name: &str) -> String {
+    let safe = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || byte == b'_' { char::from(byte).to_string() } else { format!("%{byte:02X}") }
+    };
+    name.bytes().map(safe).collect()
+}
+
+/// Text that a spreadsheet would run as a formula gets an apostrophe before it.
+pub(super) fn csv(columns: &[&str], rows: impl Iterator<Item = Vec<Cell>>) -> io::Result<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(columns)?;
+    for row in rows {
+        writer.write_record(row.into_iter().map(|cell| match cell {
+            Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
+            Cell::Text(text) => text,
+            Cell::Count(count) => count.to_string(),
+            Cell::Number(number) => number.to_string(),
+        }))?;
+    }
+    writer.into_inner().map_err(csv::IntoInnerError::into_error)
+}
+
+fn add_files(evaluation: &Evaluation, stem: &str, files: &mut Vec<(String, Vec<u8>)>) -> io::Result<()> {
+    files.extend(
+        evaluation.plot.iter().map(|own| (format!("{stem}.svg"), plot::svg(own, &evaluation.name).into_bytes())),
+    );
+    if let Some(found) = &evaluation.mined {
+        files.extend(
+            mined::files(found, &evaluation.name)?
+                .into_iter()
+                .map(|(ending, bytes)| (format!("{stem}.{ending}"), bytes)),
+        );
+    }
+    evaluation
+        .groups
+        .iter()
+        .try_for_each(|group| add_files(group, &format!("{stem}.{}", file_name(&group.name)), files))
+}
+
+/// The name and the bytes of each file: the results as JSON, plots as SVG, and mined rules as CSV and as a theory.
+pub fn result_files(report: &Report) -> io::Result<Vec<(String, Vec<u8>)>> {
+    let mut files = vec![(RESULTS_FILE.to_string(), Vec::new())];
+    super::write_json(report, &mut files[0].1)?;
+    report.evaluations.iter().try_for_each(|each| add_files(each, &file_name(&each.name), &mut files))?;
+    Ok(files)
+}

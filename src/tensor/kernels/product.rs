@@ -1,0 +1,94 @@
+//! Matrix products on slices of `f32` or `f64`, shared between threads.
+
+use crate::tensor::parallel;
+use num_traits::Float;
+
+/// A product is cut into pieces of at least this many multiplications, and at least this many rows or columns.
+const PIECE: usize = 1 << 19;
+const PIECE_SIDE: usize = 32;
+
+/// A matrix in a slice, with the distances between its rows and between its columns.
+#[derive(Clone, Copy)]
+pub struct Matrix<'a, T> {
+    values: &'a [T],
+    row: usize,
+    column: usize,
+}
+
+impl<'a, T> Matrix<'a, T> {
+    pub fn new(values: &'a [T], columns: usize) -> Self {
+        Matrix { values, row: columns, column: 1 }
+    }
+
+    pub fn transposed(self) -> Self {
+        Matrix { row: self.column, column: self.row, ..self }
+    }
+
+    fn holds(&self, rows: usize, columns: usize) -> bool {
+        (rows - 1) * self.row + (columns - 1) * self.column < self.values.len()
+    }
+}
+
+/// `out = left * right`, or `out += left * right`, where `out` has `columns` columns.
+pub struct Product<'a, T> {
+    pub out: &'a mut [T],
+    pub left: Matrix<'a, T>,
+    pub right: Matrix<'a, T>,
+    pub columns: usize,
+    pub inner: usize,
+    pub accumulates: bool,
+}
+
+impl<'a, T: Float + Send + Sync + 'static> Product<'a, T> {
+    fn work(&self) -> usize {
+        self.out.len() * self.inner
+    }
+
+    fn pieces(self) -> impl Iterator<Item = Self> {
+        let rows = self.out.len() / self.columns;
+        let pieces = (self.work() / PIECE).min(rows / PIECE_SIDE).clamp(1, 8);
+        let (step, Product { out, left, right, columns, inner, accumulates }) = (rows.div_ceil(pieces), self);
+        out.chunks_mut(step * columns).enumerate().map(move |(piece, out)| {
+            let left = Matrix { values: &left.values[piece * step * left.row..], ..left };
+            Product { out, left, right, columns, inner, accumulates }
+        })
+    }
+
+    fn run(self) {
+        let Product { out, left, right, columns, inner, accumulates } = self;
+        let rows = out.len() / columns;
+        assert!(left.holds(rows, inner) && right.holds(inner, columns));
+        // SAFETY: `rows` is derived from `out`, and the assertion keeps every read inside its slice.
+        unsafe {
+            gemm::gemm(
+                rows,
+                columns,
+                inner,
+                out.as_mut_ptr(),
+                1,
+                columns as isize,
+                accumulates,
+                left.values.as_ptr(),
+                left.column as isize,
+                left.row as isize,
+                right.values.as_ptr(),
+                right.column as isize,
+                right.row as isize,
+                T::one(),
+                T::one(),
+                false,
+                false,
+                false,
+                gemm::Parallelism::None,
+            );
+        }
+    }
+
+    pub fn run_all(products: impl IntoIterator<Item = Self>) {
+        let pieces: smallvec::SmallVec<[Self; 2]> = products.into_iter().flat_map(Product::pieces).collect();
+        if pieces.iter().map(Product::work).sum::<usize>() < 2 * PIECE {
+            return pieces.into_iter().for_each(Product::run);
+        }
+        parallel::for_each(pieces.into_iter(), Product::run);
+    }
+}
