@@ -91,7 +91,8 @@ impl<'a> Batch<'a> {
     }
 
     /// Each plan's loss, and one node on the tape that has the gradient of their sum. `penalty` takes a plan's position and the logarithm
-    /// of its evidence's probability, and gives its loss and the loss's derivative.
+    /// of its evidence's probability, and gives its loss and the loss's derivative by that. Where the probability is
+    /// zero, the derivative is by the probability itself.
     pub fn loss(&self, penalty: impl Fn(usize, f64) -> (f64, f64) + Sync) -> Result<(Vec<f64>, Tensor)> {
         let results = self.map(|item, plan, numbers, probabilities| {
             let (evidence, slopes) = plan.gradient(&probabilities)?;

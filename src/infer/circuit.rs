@@ -182,7 +182,8 @@ impl Circuit {
         (values[self.evidence as usize].wide(), queries)
     }
 
-    /// The probability of the evidence. `slopes` gets the derivative of its logarithm by each weight.
+    /// The probability of the evidence. `slopes` gets the derivative of its logarithm by each weight or, if it is
+    /// zero, its own.
     pub fn gradient(&self, weights: &[f64], slopes: &mut [f64]) -> Wide {
         let values = self.values(weights, f64::plus);
         let evidence = values[self.evidence as usize];
@@ -196,7 +197,7 @@ impl Circuit {
         let values = self.values(weights, Wide::plus);
         let evidence = values[self.evidence as usize];
         for (out, slope) in slopes.iter_mut().zip(&self.backward(&values)[FIRST_WEIGHT..]) {
-            *out = if evidence.is_zero() { 0. } else { slope.over(evidence).to_f64() };
+            *out = if evidence.is_zero() { slope.to_f64() } else { slope.over(evidence).to_f64() };
         }
         evidence
     }

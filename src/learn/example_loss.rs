@@ -28,13 +28,14 @@ impl Penalty {
         !matches!(self, Penalty::Squared { target: 0., .. })
     }
 
-    /// The loss, and its derivative by the logarithm of the probability.
+    /// The loss, and its derivative by the logarithm of the probability or, at zero, by the probability.
     fn at(self, log: f64) -> (f64, f64) {
         match self {
             Penalty::Surprise { scale, reference } => (scale * (reference.ln() - log), -scale),
-            Penalty::Squared { scale, target } => {
-                (scale * (log.exp() - target).powi(2), 2. * scale * (log.exp() - target) * log.exp())
-            }
+            Penalty::Squared { scale, target } => (
+                scale * (log.exp() - target).powi(2),
+                2. * scale * (log.exp() - target) * if log.is_finite() { log.exp() } else { 1. },
+            ),
         }
     }
 }

@@ -34,7 +34,7 @@ impl LayerReader<'_, '_> {
         match &self.earlier {
             Earlier::Nothing => {}
             Earlier::Standardized(standard) if standard.means.len() == width => {
-                standard.apply(points.as_slice_mut().unwrap_or_default())
+                standard.apply(points.as_slice_mut().unwrap_or_default(), 1)
             }
             _ => {
                 return Err(wrong(

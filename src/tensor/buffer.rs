@@ -2,6 +2,7 @@
 
 use candle_core::{CpuStorage, Layout, Storage, Tensor, bail};
 use std::cell::RefCell;
+use std::collections::VecDeque;
 
 /// Each thread keeps at most this many numbers for reuse.
 const KEPT: usize = 16 << 20;
@@ -9,7 +10,8 @@ const KEPT: usize = 16 << 20;
 const LINE: usize = 16;
 
 thread_local! {
-    static SPARE: RefCell<Vec<Vec<f32>>> = const { RefCell::new(Vec::new()) };
+    /// With the sum of their lengths.
+static SPARE: RefCell<(VecDeque<Vec<f32>>, usize)> = const { RefCell::new((VecDeque::new(), 0)) };
 }
 
 /// Numbers that start on a cache line, in memory that is reused: the system's allocator would map and clear large
@@ -24,9 +26,9 @@ pub struct Buffer {
 impl Buffer {
     /// Holds whatever its last user left.
     pub fn dirty(len: usize) -> Buffer {
-        let reused = SPARE.with_borrow_mut(|spare| {
+        let reused = SPARE.with_borrow_mut(|(spare, total)| {
             let fitting = spare.iter().rposition(|memory| (len + LINE..=2 * len + LINE).contains(&memory.len()));
-            fitting.map(|at| spare.remove(at))
+            fitting.and_then(|at| spare.remove(at)).inspect(|memory| *total -= memory.len())
         });
         let memory = reused.unwrap_or_else(|| vec![0.; len + LINE]);
         Buffer { start: memory.as_ptr().align_offset(LINE * size_of::<f32>()).min(LINE), memory, len }
@@ -47,11 +49,12 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let keep = |spare: &RefCell<Vec<Vec<f32>>>| {
-            let mut spare = spare.borrow_mut();
-            spare.push(std::mem::take(&mut self.memory));
-            while spare.len() > 64 || spare.iter().map(Vec::len).sum::<usize>() > KEPT {
-                spare.remove(0);
+        let keep = |spare: &RefCell<(VecDeque<Vec<f32>>, usize)>| {
+            let (spare, total) = &mut *spare.borrow_mut();
+            *total += self.memory.len();
+            spare.push_back(std::mem::take(&mut self.memory));
+            while spare.len() > 512 || *total > KEPT {
+                *total -= spare.pop_front().map_or(0, |oldest| oldest.len());
             }
         };
         if self.len > 0 {

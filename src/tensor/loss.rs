@@ -1,5 +1,6 @@
 //! Puts on the tape a loss whose gradient was found outside it.
 
+use super::with_values;
 use crate::diagnostic::Result;
 use candle_core::{CpuStorage, CustomOp1, Device, Layout, Shape, Tensor};
 use std::sync::{Mutex, PoisonError};
@@ -7,6 +8,23 @@ use std::sync::{Mutex, PoisonError};
 /// A scalar that, in the one backward pass, gives `numbers` this gradient. Such scalars may only be added up.
 pub fn with_gradient(numbers: &Tensor, gradient: Vec<f32>) -> Result<Tensor> {
     Ok(numbers.apply_op1(Known(Mutex::new(gradient)))?)
+}
+
+/// Takes the gradient of some numbers, and gives nodes on the tape whose sum has what follows from it.
+pub type Backward = Box<dyn FnOnce(Vec<f32>) -> Result<Vec<Tensor>>>;
+
+/// A batch of results, for a caller that will find their gradient itself.
+pub struct Detached {
+    pub rows: usize,
+    pub values: Vec<f32>,
+    pub backward: Backward,
+}
+
+impl Detached {
+    pub fn of(tensor: Tensor) -> Result<Detached> {
+        let (rows, values) = (tensor.dim(0)?, with_values(&tensor, <[f32]>::to_vec)?);
+        Ok(Detached { rows, values, backward: Box::new(move |gradient| Ok(vec![with_gradient(&tensor, gradient)?])) })
+    }
 }
 
 struct Known(Mutex<Vec<f32>>);

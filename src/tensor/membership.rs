@@ -5,10 +5,9 @@
 
 use super::chain::Chain;
 use super::kernels::{Dense, Field, Shape};
-use super::rows::Rows;
 use super::stage::{Kind, Owner, Stage};
 use super::whitening::whitening;
-use super::{Activation, Mode, Parameter, Sample};
+use super::{Activation, Parameter, Sample};
 use crate::diagnostic::{Result, fault};
 use crate::random::Stream;
 use crate::term::Symbol;
@@ -228,7 +227,7 @@ impl Placed<'_> {
         })
     }
 
-    pub fn forward(&self, rows: Rows, mode: Mode) -> Result<Tensor> {
+    pub fn chain(&self) -> Result<Arc<Chain>> {
         let (mut stages, mut input) = (Vec::new(), self.width);
         for (kind, weights, output) in self.steps()? {
             let derived = |origin| Parameter::derived(self.owner.network, origin).map(Arc::new);
@@ -237,7 +236,7 @@ impl Placed<'_> {
             stages.push(Stage { kind, parameters: parameters.transpose()?, input: vec![input], output: vec![output] });
             input = output;
         }
-        Arc::new(Chain { stages, input: vec![self.width], output: vec![input] }).forward(rows, mode)
+        Ok(Arc::new(Chain { stages, input: vec![self.width], output: vec![input] }))
     }
 
     /// The numbers whose squares the weight penalty sums.

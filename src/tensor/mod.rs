@@ -26,6 +26,7 @@ mod sample;
 mod stage;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod whitening;
 
 pub use array::{Array, Elements};
@@ -35,7 +36,7 @@ pub use graph::{Constant, NodeId, Operation, SourceRef, TensorGraph};
 pub use kernels::Activation;
 pub use layer::{Layer, Link, Pooling, Window};
 pub use lookup::{Initial, Lookup};
-pub use loss::with_gradient;
+pub use loss::{Backward, Detached, with_gradient};
 pub use membership::{Family, Membership, Outline};
 pub use network::{Network, Scores};
 pub use optimizer::{Method, Optimizers};
@@ -137,6 +138,10 @@ impl Input {
 /// numbers, or another learner. Its backward pass is whatever it puts on the result's tape.
 pub trait Source: Send + Sync {
     fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor>;
+
+    fn detached(&self, inputs: Vec<Input>, mode: Mode) -> Result<Detached> {
+        Detached::of(self.forward(inputs, mode)?)
+    }
 
     /// The boxes and prototypes of its concepts, among inputs of this many numbers.
     fn outlines(&self, _width: usize) -> Result<Vec<Outline>> {

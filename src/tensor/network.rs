@@ -7,7 +7,8 @@ use super::normalise::batch_norm;
 use super::rows::Rows;
 use super::stage::{Kind, Owner, stages};
 use super::{
-    Activation, Constant, Initial, Input, Layer, Link, Lookup, Membership, Mode, Nearest, Outline, Parameters, Source,
+    Activation, Constant, Detached, Initial, Input, Layer, Link, Lookup, Membership, Mode, Nearest, Outline,
+    Parameters, Source,
 };
 use crate::diagnostic::{Result, Span, fault};
 use crate::term::Symbol;
@@ -17,12 +18,17 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 /// Outside training, a batch runs in pieces of about this many input numbers, which bounds its memory.
 const PIECE: usize = 1 << 18;
 
-enum Block {
-    /// Layers that fuse, and the chain for each input shape met so far.
-    Chain(Vec<(usize, Layer)>, Mutex<Vec<Arc<Chain>>>),
-    BatchNorm(usize),
+/// What runs as one chain.
+enum Fused {
+    /// With the chain for each input shape met so far.
+    Layers(Vec<(usize, Layer)>, Mutex<Vec<Arc<Chain>>>),
     /// With the width of its input, once it has had one.
     Membership(usize, Arc<Membership>, OnceLock<usize>),
+}
+
+enum Block {
+    Fused(Fused),
+    BatchNorm(usize),
     Nearest(Arc<Nearest>),
     Embedding(Lookup),
     OneHot(Vec<Symbol>),
@@ -53,7 +59,7 @@ fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Blo
                 let name = format!("{}.{count}.embedding", owner.network);
                 Block::Embedding(Lookup::new(owner.parameters, &name, owner.network, &[size], Initial::Normal)?)
             }
-            Layer::Membership(function) => Block::Membership(*count, function, OnceLock::new()),
+            Layer::Membership(function) => Block::Fused(Fused::Membership(*count, function, OnceLock::new())),
             Layer::Nearest(nearest) => Block::Nearest(nearest),
             Layer::OneHot(values) => Block::OneHot(values),
             Layer::Named(network) => Block::Named(network),
@@ -62,11 +68,11 @@ fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Blo
             Layer::Branches(all) => {
                 Block::Branches(all.into_iter().map(|one| blocks(one, count, owner)).collect::<Result<_>>()?)
             }
-            fusable if let Some(Block::Chain(run, _)) = made.last_mut() => {
+            fusable if let Some(Block::Fused(Fused::Layers(run, _))) = made.last_mut() => {
                 run.push((*count, fusable));
                 continue;
             }
-            fusable => Block::Chain(vec![(*count, fusable)], Mutex::default()),
+            fusable => Block::Fused(Fused::Layers(vec![(*count, fusable)], Mutex::default())),
         };
         made.push(block);
     }
@@ -107,6 +113,17 @@ impl Network {
         self.link.or_else(|| if let Some(Block::Named(last)) = self.blocks.last() { last.link() } else { None })
     }
 
+    fn chain(&self, fused: &Fused, rows: &Rows, mode: Mode) -> Result<Arc<Chain>> {
+        let (owner, width) = (Owner { parameters: &self.parameters, network: &self.name }, rows.layout.width());
+        match fused {
+            Fused::Layers(layers, built) => chain_for(layers, built, &rows.layout.shape, owner),
+            Fused::Membership(number, function, met) => {
+                met.get_or_init(|| width);
+                Placed { function, number: *number, owner, width, learns: mode.trains(&self.name) }.chain()
+            }
+        }
+    }
+
     fn run(&self, blocks: &[Block], mut inputs: Vec<Input>, mode: Mode) -> Result<Vec<Input>> {
         let owner = Owner { parameters: &self.parameters, network: &self.name };
         for (at, block) in blocks.iter().enumerate() {
@@ -114,16 +131,9 @@ impl Network {
             let part = |blocks: &[Block], inputs, number| joined(self.run(blocks, inputs, mode.numbered(number))?);
             let one = |tensor| vec![Input::Tensor(tensor)];
             inputs = match block {
-                Block::Chain(layers, built) => {
+                Block::Fused(fused) => {
                     let rows = Rows::joined(inputs)?;
-                    one(chain_for(layers, built, &rows.layout.shape, owner)?.forward(rows, mode)?)
-                }
-                Block::Membership(number, function, met) => {
-                    let rows = Rows::joined(inputs)?;
-                    let width = rows.layout.shape.iter().product();
-                    met.get_or_init(|| width);
-                    one(Placed { function, number: *number, owner, width, learns: mode.trains(&self.name) }
-                        .forward(rows, mode)?)
+                    one(self.chain(fused, &rows, mode)?.forward(rows, mode)?)
                 }
                 Block::Nearest(nearest) => one(nearest.forward(&joined(inputs)?)?),
                 Block::BatchNorm(number) => one(batch_norm(&joined(inputs)?, *number, owner, mode)?),
@@ -179,13 +189,13 @@ impl Network {
         while let Some(block) = pending.pop() {
             let mut penalised = Vec::new();
             match block {
-                Block::Chain(_, built) => {
+                Block::Fused(Fused::Layers(_, built)) => {
                     let built = built.lock().unwrap_or_else(PoisonError::into_inner);
                     let pairs =
                         built.iter().take(1).flat_map(|chain| &chain.stages).flat_map(|stage| &stage.parameters);
                     penalised = pairs.map(|[weights, _]| weights.tensor(learns)).collect::<Result<_>>()?;
                 }
-                Block::Membership(number, function, met) if let Some(&width) = met.get() => {
+                Block::Fused(Fused::Membership(number, function, met)) if let Some(&width) = met.get() => {
                     penalised = Placed { function, number: *number, owner, width, learns }.penalised()?;
                 }
                 Block::Residual(inner) | Block::Each(inner) => pending.extend(inner),
@@ -245,12 +255,21 @@ impl Source for Scores {
         self.0.batch(inputs, mode, true)
     }
 
+    fn detached(&self, inputs: Vec<Input>, mode: Mode) -> Result<Detached> {
+        let runs_in_pieces = mode.training.is_none() && matches!(inputs[..], [Input::Tensor(_)]);
+        let Some((Block::Fused(last), before)) = self.0.blocks.split_last().filter(|_| !runs_in_pieces) else {
+            return Detached::of(self.forward(inputs, mode)?);
+        };
+        let run = |rows: Rows| self.0.chain(last, &rows, mode)?.detached(rows, mode.numbered(before.len()));
+        self.0.run(before, inputs, mode).and_then(Rows::joined).and_then(run).map_err(|fault| self.0.blame(fault))
+    }
+
     /// Only where nothing but `standardize` comes before the membership function.
     fn outlines(&self, width: usize) -> Result<Vec<Outline>> {
         let owner = Owner { parameters: &self.0.parameters, network: &self.0.name };
         let (standard, number, function) = match &self.0.blocks[..] {
-            [Block::Membership(number, function, _)] => (None, *number, function),
-            [Block::Chain(before, _), Block::Membership(number, function, _)]
+            [Block::Fused(Fused::Membership(number, function, _))] => (None, *number, function),
+            [Block::Fused(Fused::Layers(before, _)), Block::Fused(Fused::Membership(number, function, _))]
                 if let [(first, Layer::Standardize(standard))] = &before[..] =>
             {
                 (Some(standard.kept(*first, owner)?), *number, function)

@@ -1,6 +1,7 @@
 //! The forward and backward pass of a run of stages over some rows.
 
 use super::buffer::Buffer;
+use super::kernels::panel::PANEL;
 use super::kernels::{Gradients, softmax, softmax_backward};
 use super::stage::{Kind, Stage, dropout_factor};
 use crate::random::Stream;
@@ -13,6 +14,10 @@ pub struct Pass<'a> {
     pub random: Option<Stream>,
     /// The position of these rows in the batch.
     pub rows: std::ops::Range<usize>,
+    /// Whether the numbers are in panels.
+    pub in_panels: bool,
+    /// For a backward pass in panels, each dense stage's weights, transposed.
+    pub transposed: &'a [Vec<f32>],
 }
 
 /// What a stage leaves for the backward pass.
@@ -28,12 +33,21 @@ impl Kind {
         matches!(self, Kind::Activation(_) | Kind::Softmax | Kind::Dropout(_) | Kind::Standardize(_))
     }
 
+    pub(super) fn works_on_panels(&self) -> bool {
+        matches!(self, Kind::Dense(_) | Kind::Activation(_) | Kind::Standardize(_) | Kind::Field(_))
+    }
+
     fn needs_its_output(&self) -> bool {
         matches!(self, Kind::Activation(_) | Kind::Softmax | Kind::Pool(_) | Kind::Field(_))
     }
 }
 
 impl Pass<'_> {
+    /// How many rows' numbers for one column lie together.
+    fn run(&self) -> usize {
+        if self.in_panels { PANEL } else { 1 }
+    }
+
     fn drop_out(&self, at: usize, rate: f32, values: &mut [f32]) {
         if let Some(random) = self.random.map(|random| random.numbered(at as u64)) {
             let first = self.rows.start * (values.len() / self.rows.len().max(1));
@@ -53,7 +67,7 @@ impl Pass<'_> {
     pub fn forward(&self, input: &[f32], keeps: bool) -> Vec<Kept> {
         let mut kept: Vec<Kept> = Vec::with_capacity(self.stages.len());
         for (at, (stage, &weights)) in self.stages.iter().zip(self.weights).enumerate() {
-            let len = self.rows.len() * stage.output.iter().product::<usize>();
+            let len = self.rows.len().next_multiple_of(self.run()) * stage.output.iter().product::<usize>();
             let is_spare = at > 0 && !(keeps && self.stages[at - 1].kind.needs_its_output());
             let mut y = match kept.last_mut() {
                 Some(previous) if stage.kind.works_in_place() && is_spare => std::mem::take(&mut previous.output),
@@ -64,6 +78,7 @@ impl Pass<'_> {
             };
             let (x, mut corners) = (kept.last().map_or(input, |previous| &previous.output), Vec::new());
             match &stage.kind {
+                Kind::Dense(dense) if self.in_panels => dense.forward_panels(x, weights, &mut y),
                 Kind::Dense(dense) => dense.forward(x, weights, &mut y),
                 Kind::Convolution(convolution) => {
                     corners.resize(len, 0);
@@ -73,7 +88,7 @@ impl Pass<'_> {
                 Kind::Activation(activation) => activation.apply(&mut y),
                 Kind::Softmax => softmax(&mut y, stage.output.last().copied().unwrap_or(1)),
                 Kind::Dropout(rate) => self.drop_out(at, *rate, &mut y),
-                Kind::Standardize(standard) => standard.apply(&mut y),
+                Kind::Standardize(standard) => standard.apply(&mut y, self.run()),
                 Kind::Field(field) => field.forward(x, weights, &mut y),
             }
             if !keeps {
@@ -99,6 +114,9 @@ impl Pass<'_> {
             let gradients = sink.as_mut().map(|pair| pair.each_mut().map(|gradient| &mut **gradient));
             let weights = self.weights[at];
             match &stage.kind {
+                Kind::Dense(dense) if self.in_panels => {
+                    dense.backward_panels(x, &self.transposed[at], &dy, gradients, dx.as_deref_mut())
+                }
                 Kind::Dense(dense) => dense.backward(x, weights[0], &dy, gradients, dx.as_deref_mut()),
                 Kind::Convolution(layer) => {
                     layer.backward([x, weights[0], &dy], &kept[at].corners, gradients, dx.as_deref_mut())
@@ -107,7 +125,7 @@ impl Pass<'_> {
                 Kind::Activation(activation) => activation.backward(y, &mut dy),
                 Kind::Softmax => softmax_backward(y, &mut dy, stage.output.last().copied().unwrap_or(1)),
                 Kind::Dropout(rate) => self.drop_out(at, *rate, &mut dy),
-                Kind::Standardize(standard) => standard.backward(&mut dy),
+                Kind::Standardize(standard) => standard.backward(&mut dy, self.run()),
                 Kind::Field(field) => field.backward([x, y, &dy], weights, gradients, dx.as_deref_mut()),
             }
             if !goes_on {

@@ -4,6 +4,7 @@ use super::Input;
 use super::buffer::Buffer;
 use super::function::concatenate;
 use super::kernels::add_to;
+use super::kernels::panel::{Column, PANEL, total};
 use crate::diagnostic::Result;
 use candle_core::{Device, Tensor};
 use std::ops::Range;
@@ -46,8 +47,7 @@ pub struct Rows {
 
 impl Rows {
     pub fn of(numbers: Tensor) -> Rows {
-        let layout = Layout { count: numbers.dims()[0], shape: numbers.dims()[1..].to_vec(), parts: Vec::new() };
-        Rows { numbers, layout }
+        Rows { layout: Layout::plain(numbers.dims()[0], &numbers.dims()[1..]), numbers }
     }
 
     /// Each row is the inputs' rows, concatenated.
@@ -86,11 +86,16 @@ impl Rows {
 }
 
 impl Layout {
+    /// Rows that simply lie one after another.
+    pub fn plain(count: usize, shape: &[usize]) -> Layout {
+        Layout { count, shape: shape.to_vec(), parts: Vec::new() }
+    }
+
     pub fn is_spread(&self) -> bool {
         !self.parts.is_empty()
     }
 
-    fn width(&self) -> usize {
+    pub fn width(&self) -> usize {
         self.shape.iter().product()
     }
 
@@ -100,38 +105,88 @@ impl Layout {
         all.unwrap_or(rows.start * self.width()..rows.end * self.width())
     }
 
-    /// Calls `visit(place in the rows, place in the numbers, length)` for each piece of these rows.
+    /// Calls `visit` for stretches of these rows that lie in one panel and step evenly through one input.
     #[inline(always)]
-    fn each_piece(&self, rows: Range<usize>, mut visit: impl FnMut(usize, usize, usize)) {
+    fn each_stretch(&self, rows: Range<usize>, in_panels: bool, mut visit: impl FnMut(Stretch)) {
         let (width, mut column) = (self.width(), 0);
-        for part in &self.parts {
-            let (mut value, mut repeats) = (rows.start / part.run % part.count, rows.start % part.run);
-            for row in 0..rows.len() {
-                visit(row * width + column, part.start + value * part.width, part.width);
-                repeats += 1;
-                if repeats == part.run {
-                    (value, repeats) = (if value + 1 == part.count { 0 } else { value + 1 }, 0);
-                }
+        let whole = [Part { start: 0, width, count: self.count, run: 1 }];
+        for part in if self.is_spread() { &self.parts[..] } else { &whole } {
+            let mut row = 0;
+            while row < rows.len() {
+                let (value, repeats) = ((rows.start + row) / part.run % part.count, (rows.start + row) % part.run);
+                let (len, step) =
+                    if part.run == 1 { (part.count - value, part.width) } else { (part.run - repeats, 0) };
+                let (len, number) =
+                    (len.min(rows.len() - row).min(PANEL - row % PANEL), part.start + value * part.width);
+                let (place, strides) = match in_panels {
+                    true => ((row / PANEL * width + column) * PANEL + row % PANEL, [1, PANEL]),
+                    false => (row * width + column, [width, 1]),
+                };
+                visit(Stretch { len, width: part.width, number, step, place, strides });
+                row += len;
             }
             column += part.width;
         }
     }
 
-    pub fn read<'a>(&self, numbers: &'a [f32], rows: Range<usize>, gathered: &'a mut Buffer) -> &'a [f32] {
-        if !self.is_spread() {
+    /// The last panel is filled up with zeros.
+    pub fn read<'a>(
+        &self,
+        numbers: &'a [f32],
+        rows: Range<usize>,
+        in_panels: bool,
+        gathered: &'a mut Buffer,
+    ) -> &'a [f32] {
+        if !self.is_spread() && !in_panels {
             return &numbers[self.reach(rows)];
         }
-        *gathered = Buffer::dirty(rows.len() * self.width());
+        let (count, width) = (rows.len().next_multiple_of(if in_panels { PANEL } else { 1 }), self.width());
+        *gathered = if count == rows.len() { Buffer::dirty(count * width) } else { Buffer::zeroed(count * width) };
         let out = &mut gathered[..];
-        self.each_piece(rows, |to, from, len| out[to..to + len].copy_from_slice(&numbers[from..from + len]));
+        self.each_stretch(rows, in_panels, |Stretch { len, width, number, step, place, strides }| match strides {
+            [1, _] => (0..width).for_each(|column| {
+                let (out, numbers) = (&mut out[place + column * strides[1]..][..len], &numbers[number + column..]);
+                match step {
+                    0 => out.fill(numbers[0]),
+                    _ => out.iter_mut().zip(numbers.chunks(step)).for_each(|(out, row)| *out = row[0]),
+                }
+            }),
+            _ => (0..len).for_each(|row| {
+                out[place + row * strides[0]..][..width].copy_from_slice(&numbers[number + row * step..][..width])
+            }),
+        });
         gathered
     }
 
-    /// Adds the gradient of some rows to that of the numbers, which `sums` holds from `first` on.
-    pub fn add_back(&self, slopes: &[f32], rows: Range<usize>, sums: &mut [f32], first: usize) {
-        if !self.is_spread() {
-            return add_to(&mut sums[rows.start * self.width() - first..], slopes);
+    /// Adds what `read` would give for some rows to the numbers, which `sums` holds from `first` on.
+    pub fn add_back(&self, tile: &[f32], rows: Range<usize>, in_panels: bool, sums: &mut [f32], first: usize) {
+        if !self.is_spread() && !in_panels {
+            return add_to(&mut sums[rows.start * self.width() - first..], tile);
         }
-        self.each_piece(rows, |from, to, len| add_to(&mut sums[to..to + len], &slopes[from..from + len]));
+        self.each_stretch(rows, in_panels, |Stretch { len, width, number, step, place, strides }| match strides {
+            [1, _] => (0..width).for_each(|column| {
+                let (tile, sums) = (&tile[place + column * strides[1]..][..len], &mut sums[number + column - first..]);
+                match (step, <&Column>::try_from(tile)) {
+                    (0, Ok(whole)) => sums[0] += total(|row| whole[row]),
+                    (0, Err(_)) => sums[0] += tile.iter().sum::<f32>(),
+                    _ => sums.chunks_mut(step).zip(tile).for_each(|(row, number)| row[0] += number),
+                }
+            }),
+            _ => (0..len).for_each(|row| {
+                add_to(&mut sums[number + row * step - first..], &tile[place + row * strides[0]..][..width])
+            }),
+        });
     }
+}
+
+/// `len` rows of one input, which has `width` columns.
+struct Stretch {
+    len: usize,
+    width: usize,
+    /// Where the first row is among the numbers, and how far on each next one is.
+    number: usize,
+    step: usize,
+    /// Where it starts in a tile, and the distances there between its rows and between its columns.
+    place: usize,
+    strides: [usize; 2],
 }

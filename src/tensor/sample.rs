@@ -69,12 +69,10 @@ impl Standard {
         Ok(Standard { means: keep("mean", &self.means)?, factors: keep("factor", &self.factors)? })
     }
 
-    pub fn apply(&self, rows: &mut [f32]) {
-        for row in rows.chunks_exact_mut(self.means.len()) {
-            row.iter_mut()
-                .zip(&self.means)
-                .zip(&self.factors)
-                .for_each(|((x, mean), factor)| *x = (*x - mean) * factor);
+    /// The numbers go through the columns again and again, `run` of them for each.
+    pub fn apply(&self, numbers: &mut [f32], run: usize) {
+        for (numbers, (mean, factor)) in numbers.chunks_mut(run).zip(self.means.iter().zip(&self.factors).cycle()) {
+            numbers.iter_mut().for_each(|x| *x = (*x - mean) * factor);
         }
     }
 
@@ -82,8 +80,10 @@ impl Standard {
         row.iter_mut().zip(&self.means).zip(&self.factors).for_each(|((x, mean), factor)| *x = *x / factor + mean);
     }
 
-    pub(super) fn backward(&self, slopes: &mut [f32]) {
-        slopes.iter_mut().zip(self.factors.iter().cycle()).for_each(|(slope, factor)| *slope *= factor);
+    pub(super) fn backward(&self, slopes: &mut [f32], run: usize) {
+        for (slopes, factor) in slopes.chunks_mut(run).zip(self.factors.iter().cycle()) {
+            slopes.iter_mut().for_each(|slope| *slope *= factor);
+        }
     }
 }
 
@@ -121,7 +121,7 @@ impl Nearest {
         let (rows, (outputs, inputs)) = (x.dim(0)?, self.sample.points.dim());
         self.sample.check_width(x.elem_count() / rows)?;
         let (mut x, mut odds) = (with_values(x, <[f32]>::to_vec)?, vec![0.; rows * self.concepts]);
-        self.centre.apply(&mut x);
+        self.centre.apply(&mut x, 1);
         let pieces =
             x.chunks(Nearest::ROWS_AT_ONCE * inputs).zip(odds.chunks_mut(Nearest::ROWS_AT_ONCE * self.concepts));
         parallel::for_each(pieces, |(x, odds)| {

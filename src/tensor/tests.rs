@@ -100,6 +100,22 @@ fn pool(pooling: Pooling, size: usize, stride: usize) -> Layer {
 
 const RELU: Layer = Layer::Activation(Activation::Relu);
 
+fn membership(family: Family) -> Layer {
+    let concepts = ["a", "b"].map(crate::term::Symbol::new).into();
+    Layer::Membership(Arc::new(Membership { family, concepts, fields: 2, scale: 2., epsilon: 0.5, start: None }))
+}
+
+#[test]
+fn tall_batches_agree_with_the_plain_form() {
+    let standard = Standard { means: vec![0.5; 7], factors: vec![2.; 7] };
+    let in_panels =
+        vec![Layer::Standardize(standard), Layer::Linear(11), Layer::Activation(Activation::Elu), Layer::Linear(3)];
+    let in_rows = vec![Layer::Linear(5), Layer::Dropout(0.3), Layer::Linear(3), Layer::Softmax, Layer::Linear(1)];
+    for layers in [in_panels, in_rows, vec![membership(Family::Cuboid)], vec![membership(Family::Quadratic)]] {
+        Case::new(layers, &[1301, 7]).assert_forms_agree("tall");
+    }
+}
+
 fn one_of_each_layer() -> Vec<(&'static str, Vec<Layer>, Vec<usize>)> {
     let mut cases = vec![
         ("linear", vec![Layer::Linear(5), RELU, Layer::Linear(3)], vec![3, 4]),
@@ -114,6 +130,9 @@ fn one_of_each_layer() -> Vec<(&'static str, Vec<Layer>, Vec<usize>)> {
         ("residual", vec![Layer::Residual(vec![Layer::Linear(3), RELU])], vec![2, 3]),
         ("branches", vec![Layer::Branches(vec![vec![Layer::Linear(2)], vec![RELU]])], vec![2, 3]),
     ];
+    let standard = Standard { means: vec![0.5, -1., 2.], factors: vec![2., 0.5, 1.] };
+    cases.push(("standardize", vec![Layer::Standardize(standard), Layer::Linear(2)], vec![3, 3]));
+    cases.extend(Family::NAMES.map(|(name, family)| (name, vec![membership(family)], vec![4, 3])));
     cases.extend(Activation::NAMES.map(|(name, activation)| (name, vec![Layer::Activation(activation)], vec![3, 7])));
     cases
 }

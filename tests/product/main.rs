@@ -2,13 +2,19 @@
 
 mod brute_force;
 mod command;
+mod concepts;
 mod data;
 mod docs;
 mod files;
+mod formulas;
+mod import;
+mod labels;
 mod learning;
 mod long;
+mod mining;
 mod random_programs;
 mod tasks;
+mod theories;
 
 use lgc::{Error, Options, Program, Report, Source};
 use std::path::Path;

@@ -10,13 +10,13 @@ mod fold;
 mod machine;
 mod primitive;
 mod rules;
+mod run;
 mod sweep;
-#[cfg(test)]
-mod tests;
 mod value;
 
 pub use fold::Fold;
-pub use machine::{Domain, Machine, Ragged, State, combinations};
+pub use machine::{Domain, Machine, Ragged, combinations};
 pub use primitive::{Algebra, Degree, Operation};
 pub use rules::Rules;
+pub use run::State;
 pub use value::{Axis, Offsets, Operand, Table, Value};

@@ -136,7 +136,8 @@ impl Rules {
         }
     }
 
-    /// The degree of the evidence. `slopes` gets the derivative of its logarithm by each weight.
+    /// The degree of the evidence. `slopes` gets the derivative of its logarithm by each weight or, if it is zero,
+    /// its own.
     pub fn gradient(&self, weights: &[f64], slopes: &mut [f64]) -> Result<f64> {
         let degrees = self.degrees(weights)?;
         let (evidence, mut sums) = (self.all(&self.formula.evidence, &degrees, None), vec![0.; degrees.len()]);
@@ -156,7 +157,10 @@ impl Rules {
                 members.clone().rev().filter(|&atom| passes(atom)).count() > 0 && rounds.next().is_some()
             });
         }
-        slopes.iter_mut().zip(sums).for_each(|(slope, sum)| *slope = finite(sum / evidence));
+        slopes
+            .iter_mut()
+            .zip(sums)
+            .for_each(|(slope, sum)| *slope = if evidence > 0. { finite(sum / evidence) } else { sum });
         Ok(evidence)
     }
 }

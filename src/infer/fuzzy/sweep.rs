@@ -89,8 +89,14 @@ impl Sweep {
         self.sizes.iter().fold(1, |all, &size| all.saturating_mul(size))
     }
 
-    pub fn learns(&self) -> bool {
-        self.learns[self.result.row]
+    /// The operations on one number that a forward pass takes.
+    pub fn cost(&self) -> usize {
+        self.len() * (self.steps.len() + 1)
+    }
+
+    /// The tables that it reads, with repeats.
+    pub fn tables(&self) -> impl Iterator<Item = usize> {
+        self.steps.iter().filter_map(|step| if let Step::Read { table, .. } = step { Some(*table) } else { None })
     }
 
     /// The tables that it passes a gradient to, with repeats.

@@ -84,7 +84,12 @@ impl Events {
         let mut slopes = vec![0.; logs.len()];
         for Link { table, cells, as_logs } in &self.links {
             for (cell, event) in cells.iter().map(|&(cell, event)| (cell as usize, event as usize)) {
-                slopes[event] += state.gradient(*table)[cell].wide() * if *as_logs { 1. } else { logs[event].exp() };
+                slopes[event] += state.gradient(*table)[cell].wide()
+                    * match (as_logs, logs[event] == f64::NEG_INFINITY) {
+                        (true, is_zero) => f64::from(!is_zero),
+                        (false, true) => 1.,
+                        (false, false) => logs[event].exp(),
+                    };
             }
         }
         Ok(batch.loss(|event, _| (0., slopes[event]))?.1)

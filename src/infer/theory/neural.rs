@@ -6,9 +6,7 @@ use crate::infer::fuzzy::{Axis, Degree, Machine, Operand, State, Table};
 use crate::infer::lower::Lowering;
 use crate::syntax::show;
 use crate::tensor::kernels::{softmax, softmax_backward};
-use crate::tensor::{
-    Activation, Input, Link, Mode, NodeId, SourceRef, Spread, TensorGraph, with_gradient, with_values,
-};
+use crate::tensor::{Activation, Backward, Detached, Input, Link, Mode, NodeId, SourceRef, Spread, TensorGraph};
 use crate::term::{Store, Term};
 use candle_core::Tensor;
 use hashbrown::HashMap;
@@ -158,7 +156,7 @@ pub struct Outputs {
 }
 
 pub struct Run {
-    scores: Tensor,
+    backward: Backward,
     degrees: Vec<f32>,
 }
 
@@ -195,17 +193,13 @@ impl Outputs {
             Ok(if let Some(spread) = *spread { Input::Spread(Box::new(values), spread) } else { values })
         };
         let inputs = self.feeds.iter().enumerate().map(input).collect::<Result<_>>()?;
-        let (scores, cells) = (self.source.0.forward(inputs, mode.numbered(0))?, state.values_mut(self.table));
-        if scores.elem_count() != cells.len() {
-            let message = format!(
-                "the network {} gives {} numbers, not {}",
-                self.name,
-                scores.elem_count() / scores.dim(0)?,
-                self.width
-            );
+        let Detached { rows, values: mut degrees, backward } = self.source.0.detached(inputs, mode.numbered(0))?;
+        let cells = state.values_mut(self.table);
+        if degrees.len() != cells.len() {
+            let message =
+                format!("the network {} gives {} numbers, not {}", self.name, degrees.len() / rows, self.width);
             return Err(fault(message, format!("it must end in `linear({})`", self.width)));
         }
-        let mut degrees = with_values(&scores, <[f32]>::to_vec)?;
         if !degrees.iter().fold(true, |all, score| all & score.is_finite()) {
             let hint = "lower the learning rate, or scale its inputs with `standardize`";
             return Err(fault(format!("the network {} gives NaN or an infinite number", self.name), hint));
@@ -215,15 +209,15 @@ impl Outputs {
             Link::Softmax => softmax(&mut degrees, self.width),
         }
         cells.iter_mut().zip(&degrees).for_each(|(cell, &degree)| *cell = T::of(degree.into()));
-        Ok(Run { scores, degrees })
+        Ok(Run { backward, degrees })
     }
 
-    pub fn backward<T: Degree>(&self, Run { scores, degrees }: Run, state: &State<T>) -> Result<Tensor> {
+    pub fn backward<T: Degree>(&self, Run { backward, degrees }: Run, state: &State<T>) -> Result<Vec<Tensor>> {
         let mut slopes: Vec<f32> = state.gradient(self.table).iter().map(|slope| slope.wide() as f32).collect();
         match self.link {
             Link::Sigmoid => Activation::Sigmoid.backward(&degrees, &mut slopes),
             Link::Softmax => softmax_backward(&degrees, &mut slopes, self.width),
         }
-        with_gradient(&scores, slopes)
+        backward(slopes)
     }
 }

@@ -233,8 +233,9 @@ impl<'a, T: Degree> Theory<'a, T> {
             return Err(self.infinite_loss());
         }
         machine.backward(state, *loss, scale);
-        measure.tapes =
-            networks.iter().zip(runs).map(|(network, run)| network.backward(run, state)).collect::<Result<_>>()?;
+        for (network, run) in networks.iter().zip(runs) {
+            measure.tapes.extend(network.backward(run, state)?);
+        }
         measure.tapes.extend(grounded.map(|run| events.backward(run, state)).transpose()?);
         Ok(measure)
     }

@@ -1,6 +1,6 @@
 //! Frequent itemsets with negated labels, and the association rules among them.
 
-use super::counts::{Counts, LANES, Lanes, Visitor, binomial};
+use super::counts::{Counts, LANES, Lanes, Visitor, binomial, lanes};
 use super::{Cell, MOST_LISTED, Mined, MinedRule, Table, too_many};
 use crate::diagnostic::{Result, fault};
 use crate::learn::labelled::Labelled;
@@ -119,21 +119,15 @@ impl<const N: usize> Visitor<N> for Tally<'_> {
         let Level { settings, least, least_antecedent, misses, .. } = *self.level;
         // A set's patterns share out the items, so their sum fits.
         let mut sums = [[0; LANES]; 3];
-        for (pattern, counts) in
-            cells.iter().enumerate().filter(|(pattern, _)| settings.has_negation || *pattern == N - 1)
-        {
-            for lane in 0..LANES {
-                let is_frequent = counts[lane] >= least;
-                sums[0][lane] += i32::from(is_frequent);
-                sums[1][lane] += i32::from(is_frequent && pattern == 0);
-                sums[2][lane] += if is_frequent { counts[lane] } else { 0 };
-            }
+        for (pattern, counts) in cells.iter().enumerate() {
+            let least = if settings.has_negation || pattern == N - 1 { least } else { i32::MAX };
+            sums[0] = lanes(|lane| sums[0][lane] + i32::from(counts[lane] >= least));
+            sums[1] = if pattern == 0 { sums[0] } else { sums[1] };
+            sums[2] = lanes(|lane| sums[2][lane] + if counts[lane] >= least { counts[lane] } else { 0 });
         }
-        self.totals
-            .as_flattened_mut()
-            .iter_mut()
-            .zip(sums.as_flattened())
-            .for_each(|(total, &sum)| *total += i64::from(sum));
+        for (total, &sum) in self.totals.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+            *total += i64::from(sum);
+        }
         if settings.lists_itemsets {
             self.list(prefix, first, cells);
         }
@@ -144,7 +138,7 @@ impl<const N: usize> Visitor<N> for Tally<'_> {
             for positive in subsets((N - 1) ^ consequent) {
                 let mut totals = [0; LANES];
                 for some in subsets(consequent) {
-                    (0..LANES).for_each(|lane| totals[lane] += cells[(positive | some) % N][lane]);
+                    totals = lanes(|lane| totals[lane] + cells[(positive | some) % N][lane]);
                 }
                 for lane in 0..LANES {
                     let is_confident = cells[positive % N][lane] as f32 <= allowed * totals[lane] as f32;

@@ -11,6 +11,15 @@ use crate::tensor::parallel;
 pub const LANES: usize = 16;
 pub type Lanes = [i32; LANES];
 
+#[inline(always)]
+pub fn lanes(value: impl Fn(usize) -> i32) -> Lanes {
+    let mut all = [0; LANES];
+    for (lane, own) in all.iter_mut().enumerate() {
+        *own = value(lane);
+    }
+    all
+}
+
 /// Something that looks at the counts of sets with `N` patterns.
 pub trait Visitor<const N: usize>: Send {
     /// The sets are `prefix` with each of the labels from `first` on. Bit `b` of a pattern says that label `b` of the
@@ -152,23 +161,23 @@ impl<V> Walk<'_, V> {
             let mut cells = [[0; LANES]; N];
             for &item in items {
                 let has = &counts.dense[item as usize * stride + first..][..LANES];
-                (0..LANES).for_each(|lane| cells[N - 1][lane] += i32::from(has[lane]));
+                cells[N - 1] = lanes(|lane| cells[N - 1][lane] + i32::from(has[lane]));
             }
             if let Some((_, kept)) = &mut kept {
                 kept[first..][..LANES].copy_from_slice(&cells[N - 1]);
             }
             for subset in 0..N / 2 {
-                (0..LANES).for_each(|lane| {
-                    cells[subset][lane] = if first + lane < counts.labels { alone[subset] } else { 0 }
-                });
+                cells[subset] =
+                    lanes(|lane| if (lane as i32) < (counts.labels - first) as i32 { alone[subset] } else { 0 });
                 if subset + 1 < N / 2 {
                     cells[N / 2 + subset].copy_from_slice(&extended[subset][first..][..LANES]);
                 }
             }
             for bit in 0..N.ilog2() {
-                for pattern in (0..N).filter(|pattern| pattern >> bit & 1 == 0) {
-                    let with = cells[pattern | 1 << bit];
-                    (0..LANES).for_each(|lane| cells[pattern][lane] -= with[lane]);
+                for others in 0..N / 2 {
+                    let pattern = (others >> bit << bit << 1 | others % (1 << bit)) % N;
+                    let (without, with) = (cells[pattern], cells[(pattern | 1 << bit) % N]);
+                    cells[pattern] = lanes(|lane| without[lane] - with[lane]);
                 }
             }
             self.visitor.visit(prefix, first, &cells);

@@ -1,7 +1,7 @@
-//! The stages of membership functions. Their numbers are laid out in groups of `outputs`, so that loops run along
-//! the concepts.
+//! The stages of membership functions, on panels. Their inputs and weights are laid out in groups of `outputs`.
 
-use super::{Gradients, add_to, exp, ln, vectorised};
+use super::panel::{Column, PANEL, columns, columns_mut, total};
+use super::{Gradients, exp, ln, vectorised};
 
 /// Keeps a distance off zero, where its gradient has no direction.
 pub const LEAST_SQUARE: f32 = 1e-13;
@@ -30,110 +30,122 @@ pub struct Field {
     pub outputs: usize,
 }
 
+/// Runs a statement for each row of a panel, as a loop that vectorises.
+macro_rules! rows {
+    (|$row:ident| $body:expr) => {
+        #[allow(clippy::needless_range_loop)]
+        for $row in 0..PANEL {
+            $body;
+        }
+    };
+}
+
 /// `1 - exp(-z)`, with its digits kept near zero.
 #[inline(always)]
 fn shortfall(z: f32) -> f32 {
-    if z < 0.1 { z * (1. - z * (0.5 - z * (1. / 6. - z * (1. / 24. - z / 120.)))) } else { 1. - exp(-z) }
+    if z < 0.1 { z * (1. - z * (0.5 - z * (1. / 6. - z * (1. / 24. - z * (1. / 120.))))) } else { 1. - exp(-z) }
 }
 
+/// How far a number is below a range, as a negative one, and how far above it.
 #[inline(always)]
-fn overshoot(x: f32, low: f32, high: f32) -> f32 {
-    (x - low).min(0.) + (x - high).max(0.)
+fn overshoot(x: f32, low: f32, high: f32) -> (f32, f32) {
+    (if x < low { x - low } else { 0. }, if x > high { x - high } else { 0. })
+}
+
+fn pairs(inputs: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..inputs).flat_map(move |first| (first..inputs).map(move |second| (first, second)))
 }
 
 impl Field {
-    pub fn forward(&self, x: &[f32], [weights, bias]: [&[f32]; 2], y: &mut [f32]) {
-        let Field { shape, inputs, outputs } = *self;
+    pub fn forward(&self, x: &[f32], weights: [&[f32]; 2], y: &mut [f32]) {
         vectorised(
             #[inline(always)]
             || {
-                for (x, y) in x.chunks_exact(inputs).zip(y.chunks_exact_mut(outputs)) {
-                    self.forward_row(x, weights, bias, y);
-                }
-                match shape {
-                    Shape::Boxes => y.iter_mut().for_each(|y| *y = y.sqrt()),
-                    Shape::Closest => {
-                        for y in y {
-                            let z = y.max(LEAST_DISTANCE);
-                            *y = -z - ln(shortfall(z));
+                for (x, y) in columns(x).chunks_exact(self.inputs).zip(columns_mut(y).chunks_exact_mut(self.outputs)) {
+                    if self.shape == Shape::Pairs {
+                        y[..x.len()].copy_from_slice(x);
+                        for (y, (first, second)) in y[x.len()..].iter_mut().zip(pairs(x.len())) {
+                            rows!(|row| y[row] = x[first][row] * x[second][row]);
                         }
+                        continue;
                     }
-                    _ => {}
+                    for (output, y) in y.iter_mut().enumerate() {
+                        *y = self.output(x, weights, output);
+                    }
                 }
             },
         )
     }
 
+    /// The low corner, the high corner and the scale of one input of one box.
     #[inline(always)]
-    fn forward_row(&self, x: &[f32], weights: &[f32], bias: &[f32], y: &mut [f32]) {
-        let n = y.len();
+    fn side(&self, [corners, scales]: [&[f32]; 2], input: usize, output: usize) -> (usize, [f32; 3]) {
+        let at = input * self.outputs + output;
+        (at, [corners[at], corners[scales.len() + at], scales[at]])
+    }
+
+    #[inline(always)]
+    fn output(&self, x: &[Column], weights: [&[f32]; 2], output: usize) -> Column {
+        let (groups, mut y) = ((output..self.inputs).step_by(self.outputs), [0.; PANEL]);
         match self.shape {
-            Shape::Pairs => {
-                let mut start = x.len();
-                y[..start].copy_from_slice(x);
-                for (at, &first) in x.iter().enumerate() {
-                    y[start..].iter_mut().zip(&x[at..]).for_each(|(y, second)| *y = first * second);
-                    start += x.len() - at;
-                }
-            }
+            Shape::Pairs => {}
             Shape::Mixture => {
-                y.copy_from_slice(bias);
-                for (x, weights) in x.chunks_exact(n).zip(weights.chunks_exact(n)) {
-                    (0..n).for_each(|at| y[at] += weights[at] * x[at]);
+                y = [weights[1][output]; PANEL];
+                for at in groups {
+                    rows!(|row| y[row] += weights[0][at] * x[at][row]);
                 }
             }
             Shape::Squares => {
-                y.fill(0.);
-                x.chunks_exact(n).for_each(|x| (0..n).for_each(|at| y[at] += 0.5 * x[at] * x[at]));
-            }
-            Shape::Boxes => {
-                y.fill(LEAST_SQUARE);
-                let (lows, highs) = weights.split_at(bias.len());
-                for (input, &x) in x.iter().enumerate() {
-                    let [low, high, scale] = [lows, highs, bias].map(|all| &all[input * n..][..n]);
-                    for at in 0..n {
-                        let gap = overshoot(x, low[at], high[at]);
-                        y[at] += scale[at] * gap * gap;
-                    }
+                for at in groups {
+                    rows!(|row| y[row] += 0.5 * x[at][row] * x[at][row]);
                 }
             }
+            Shape::Boxes => {
+                for (input, x) in x.iter().enumerate() {
+                    let (_, [low, high, scale]) = self.side(weights, input, output);
+                    rows!(|row| {
+                        let (below, above) = overshoot(x[row], low, high);
+                        y[row] += scale * (below + above) * (below + above)
+                    });
+                }
+                rows!(|row| y[row] = (y[row] + LEAST_SQUARE).sqrt());
+            }
             Shape::Closest => {
-                y.copy_from_slice(&x[..n]);
-                x[n..].chunks_exact(n).for_each(|x| (0..n).for_each(|at| y[at] = y[at].min(x[at])));
+                y = x[output];
+                for at in groups.skip(1) {
+                    rows!(|row| y[row] = if x[at][row] < y[row] { x[at][row] } else { y[row] });
+                }
+                rows!(|row| {
+                    let z = if y[row] < LEAST_DISTANCE { LEAST_DISTANCE } else { y[row] };
+                    y[row] = -z - ln(shortfall(z))
+                });
             }
         }
+        y
     }
 
     pub fn backward(
         &self,
         [x, y, dy]: [&[f32]; 3],
         weights: [&[f32]; 2],
-        sinks: Option<Gradients>,
+        mut sinks: Option<Gradients>,
         dx: Option<&mut [f32]>,
     ) {
-        let Field { shape, inputs, outputs } = *self;
-        let mut unused = weights.map(|each| vec![0.; if sinks.is_some() { 0 } else { each.len() }]);
-        let [of_weights, of_bias] = sinks.unwrap_or(unused.each_mut().map(|each| &mut each[..]));
+        let Field { inputs, outputs, .. } = *self;
+        let mut dx = dx.map(|dx| {
+            dx.fill(0.);
+            columns_mut(dx).chunks_exact_mut(inputs)
+        });
         vectorised(
             #[inline(always)]
             || {
-                // First back through what `forward` does last, over all rows at once.
-                let mut slopes = crate::tensor::buffer::Buffer::copied(dy);
-                let pairs = slopes.iter_mut().zip(y);
-                match shape {
-                    Shape::Boxes => pairs.for_each(|(slope, distance)| *slope /= distance),
-                    Shape::Closest => {
-                        for (slope, &odds) in pairs {
-                            *slope *= -1. - exp(odds);
-                        }
+                let results = columns(y).chunks_exact(outputs).zip(columns(dy).chunks_exact(outputs));
+                for (x, (y, dy)) in columns(x).chunks_exact(inputs).zip(results) {
+                    if let Some(sinks) = &mut sinks {
+                        self.weights_backward([x, y, dy], weights, sinks);
                     }
-                    _ => {}
-                }
-                let mut dx = dx.map(|dx| dx.chunks_exact_mut(inputs));
-                for (x, dy) in x.chunks_exact(inputs).zip(slopes.chunks_exact(outputs)) {
-                    self.weights_backward(x, dy, weights, [of_weights, of_bias]);
                     if let Some(dx) = dx.as_mut().and_then(Iterator::next) {
-                        self.inputs_backward(x, dy, weights, dx);
+                        self.inputs_backward([x, y, dy], weights, dx);
                     }
                 }
             },
@@ -141,67 +153,75 @@ impl Field {
     }
 
     #[inline(always)]
-    fn weights_backward(&self, x: &[f32], dy: &[f32], [weights, bias]: [&[f32]; 2], [of_weights, of_bias]: Gradients) {
-        let n = dy.len();
-        match self.shape {
-            Shape::Mixture => {
-                add_to(of_bias, dy);
-                for (x, sums) in x.chunks_exact(n).zip(of_weights.chunks_exact_mut(n)) {
-                    (0..n).for_each(|at| sums[at] += dy[at] * x[at]);
+    fn weights_backward(
+        &self,
+        [x, y, dy]: [&[Column]; 3],
+        weights: [&[f32]; 2],
+        [of_weights, of_bias]: &mut Gradients,
+    ) {
+        for (output, (y, dy)) in y.iter().zip(dy).enumerate() {
+            if self.shape == Shape::Mixture {
+                of_bias[output] += total(|row| dy[row]);
+                for at in (output..self.inputs).step_by(self.outputs) {
+                    of_weights[at] += total(|row| dy[row] * x[at][row]);
                 }
+                continue;
             }
-            Shape::Boxes => {
-                let ((lows, highs), (of_lows, of_highs)) =
-                    (weights.split_at(bias.len()), of_weights.split_at_mut(bias.len()));
-                for (input, &x) in x.iter().enumerate() {
-                    let [low, high, scale] = [lows, highs, bias].map(|all| &all[input * n..][..n]);
-                    let (of_low, of_high) = (&mut of_lows[input * n..][..n], &mut of_highs[input * n..][..n]);
-                    let of_scale = &mut of_bias[input * n..][..n];
-                    for at in 0..n {
-                        let (below, above) = ((x - low[at]).min(0.), (x - high[at]).max(0.));
-                        of_low[at] -= dy[at] * scale[at] * below;
-                        of_high[at] -= dy[at] * scale[at] * above;
-                        of_scale[at] += 0.5 * dy[at] * (below + above) * (below + above);
-                    }
-                }
+            let mut slopes = *dy;
+            rows!(|row| slopes[row] /= y[row]);
+            for (input, x) in x.iter().enumerate() {
+                let (at, [low, high, scale]) = self.side(weights, input, output);
+                let (mut below, mut above) = ([0.; PANEL], [0.; PANEL]);
+                rows!(|row| (below[row], above[row]) = overshoot(x[row], low, high));
+                of_weights[at] -= scale * total(|row| slopes[row] * below[row]);
+                of_weights[of_bias.len() + at] -= scale * total(|row| slopes[row] * above[row]);
+                of_bias[at] += 0.5 * total(|row| slopes[row] * (below[row] + above[row]) * (below[row] + above[row]));
             }
-            Shape::Pairs | Shape::Squares | Shape::Closest => {}
         }
     }
 
     #[inline(always)]
-    fn inputs_backward(&self, x: &[f32], dy: &[f32], [weights, bias]: [&[f32]; 2], dx: &mut [f32]) {
-        let n = dy.len();
-        match self.shape {
-            Shape::Pairs => {
-                dx.copy_from_slice(&dy[..x.len()]);
-                let pairs = (0..x.len()).flat_map(|first| (first..x.len()).map(move |second| (first, second)));
-                for ((first, second), slope) in pairs.zip(&dy[x.len()..]) {
-                    dx[first] += slope * x[second];
-                    dx[second] += slope * x[first];
-                }
+    fn inputs_backward(&self, [x, y, dy]: [&[Column]; 3], weights: [&[f32]; 2], dx: &mut [Column]) {
+        if self.shape == Shape::Pairs {
+            dx.copy_from_slice(&dy[..x.len()]);
+            for (dy, (first, second)) in dy[x.len()..].iter().zip(pairs(x.len())) {
+                rows!(|row| dx[first][row] += dy[row] * x[second][row]);
+                rows!(|row| dx[second][row] += dy[row] * x[first][row]);
             }
-            Shape::Mixture | Shape::Squares => {
-                let factors = if self.shape == Shape::Mixture { weights } else { x };
-                for (dx, factors) in dx.chunks_exact_mut(n).zip(factors.chunks_exact(n)) {
-                    (0..n).for_each(|at| dx[at] = dy[at] * factors[at]);
+            return;
+        }
+        for (output, (y, dy)) in y.iter().zip(dy).enumerate() {
+            let groups = (output..self.inputs).step_by(self.outputs);
+            match self.shape {
+                Shape::Pairs => {}
+                Shape::Mixture | Shape::Squares => {
+                    for at in groups {
+                        let factors = if self.shape == Shape::Mixture { [weights[0][at]; PANEL] } else { x[at] };
+                        rows!(|row| dx[at][row] = dy[row] * factors[row]);
+                    }
                 }
-            }
-            Shape::Boxes => {
-                let (lows, highs) = weights.split_at(bias.len());
-                for (input, (dx, &x)) in dx.iter_mut().zip(x).enumerate() {
-                    let [low, high, scale] = [lows, highs, bias].map(|all| &all[input * n..][..n]);
-                    *dx = (0..n).map(|at| dy[at] * scale[at] * overshoot(x, low[at], high[at])).sum();
+                Shape::Boxes => {
+                    for (input, (dx, x)) in dx.iter_mut().zip(x).enumerate() {
+                        let (_, [low, high, scale]) = self.side(weights, input, output);
+                        rows!(|row| {
+                            let (below, above) = overshoot(x[row], low, high);
+                            dx[row] += dy[row] / y[row] * scale * (below + above)
+                        });
+                    }
                 }
-            }
-            Shape::Closest if x.len() == n => dx.copy_from_slice(dy),
-            Shape::Closest => {
-                dx.fill(0.);
-                for (at, &slope) in dy.iter().enumerate() {
-                    let least = (at..x.len())
-                        .step_by(n)
-                        .fold(at, |least, other| if x[other] < x[least] { other } else { least });
-                    dx[least] = slope;
+                Shape::Closest => {
+                    // The first of equal fields takes the gradient.
+                    let (mut least, mut slopes) = (x[output], *dy);
+                    for at in groups.clone().skip(1) {
+                        rows!(|row| least[row] = if x[at][row] < least[row] { x[at][row] } else { least[row] });
+                    }
+                    rows!(|row| slopes[row] *= -1. - exp(y[row]));
+                    for at in groups {
+                        rows!(|row| {
+                            dx[at][row] = if x[at][row] == least[row] { slopes[row] } else { 0. };
+                            slopes[row] -= dx[at][row]
+                        });
+                    }
                 }
             }
         }

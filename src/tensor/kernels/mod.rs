@@ -5,6 +5,7 @@ mod convolution;
 mod dense;
 mod elementary;
 mod field;
+pub mod panel;
 mod pool;
 mod product;
 
