@@ -10,24 +10,13 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measure import Command, Run, median, once
+import fuzzy
+from measure import HERE, RELEASE, REPEATS, WAYS, Command, Row, Run, median, once
 
-HERE = Path(__file__).resolve().parent
-RELEASE = HERE.parent / "target" / "release"
 PEER_COMMANDS = Path(sys.executable).parent
-REPEATS = 3
 TRAINING_IMAGES = 60_000
 
-Row = list[str]
 Suite = Callable[[Path, argparse.Namespace], Iterator[Row]]
-
-
-def through_command(program: str | Path, *params: str) -> Command:
-    return [RELEASE / "lgc", "run", program, "--json", *(f"--set={each}" for each in params)]
-
-
-def through_library(program: str | Path, *params: str) -> Command:
-    return [RELEASE / "examples" / "run", program, *params]
 
 
 def peer_rate(forms: list[str], digits: int, batch: int) -> float:
@@ -45,8 +34,7 @@ def training(_: Path, options: argparse.Namespace) -> Iterator[Row]:
     yield ["digits", "batch", "command", "library", "MB", *peers, *(f"vs {name}" for name in peers)]
     for digits, batch in [(1, 2), (1, 32), (2, 32)]:
         params = ["epochs=1", f"digits={digits}", f"batch={batch}"]
-        ways = [through_command, through_library]
-        runs = [median(way("mnist_addition", *params), REPEATS) for way in ways]
+        runs = [median(way("mnist_addition", *params), REPEATS) for way in WAYS]
         ours = [TRAINING_IMAGES / (2 * digits) / run.seconds for run in runs]
         theirs = [peer_rate(forms, digits, batch) for forms in peers.values()]
         figures = [digits, batch, *ours, max(run.megabytes for run in runs), *theirs]
@@ -111,7 +99,7 @@ def inference(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
     yield ["program", "command", "library", "MB", "ProbLog", "aspmc", "vs the better"]
     for name in shared + beyond:
         path = workload(folder, name, options.seed)
-        ours = [median(way(path), REPEATS) for way in (through_command, through_library)]
+        ours = [median(way(path), REPEATS) for way in WAYS]
         row = [name, *map(seconds, ours), f"{max(run.megabytes for run in ours):.0f}"]
         if name in beyond:
             yield [*row, "", "", ""]
@@ -140,7 +128,14 @@ def prolog(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
     yield ["one line", seconds(median([RELEASE / "lgc", "run", line], 21)), "", "", "", ""]
 
 
-SUITES: dict[str, Suite] = {"training": training, "inference": inference, "prolog": prolog}
+SUITES: dict[str, Suite] = {
+    "training": training,
+    "inference": inference,
+    "prolog": prolog,
+    "theories": fuzzy.theories,
+    "mining": fuzzy.mining,
+    "genres": fuzzy.genres,
+}
 
 
 def main() -> None:

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+RELEASE = HERE.parent / "target" / "release"
+REPEATS = 3
 
 Command = Sequence[str | Path]
+Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,10 @@ class Run:
     output: str
     finished: bool
     timed_out: bool
+
+    def json(self) -> dict[str, Any]:
+        """The last object that it printed."""
+        return json.loads([line for line in self.output.splitlines() if line.startswith("{")][-1])
 
 
 def once(command: Command, limit: float) -> Run:
@@ -42,7 +54,7 @@ def once(command: Command, limit: float) -> Run:
         timer.cancel()
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
-        text = output.read(1 << 16)
+        text = output.read(1 << 20)
     return Run(seconds, usage.ru_maxrss / 1024, text, process.returncode == 0, seconds >= limit)
 
 
@@ -52,3 +64,20 @@ def median(command: Command, repeats: int, limit: float = 600) -> Run:
     if failed := next((run for run in runs if not run.finished), None):
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{failed.output}")
     return runs[len(runs) // 2]
+
+
+def through_command(program: str | Path, *params: str) -> Command:
+    return [RELEASE / "lgc", "run", program, "--json", *(f"--set={each}" for each in params)]
+
+
+def through_library(program: str | Path, *params: str) -> Command:
+    return [RELEASE / "examples" / "run", program, *params]
+
+
+WAYS = (through_command, through_library)
+
+
+def peer(script: str, *arguments: str, repeats: int = 1) -> tuple[dict[str, Any], Run]:
+    """What a script of `peers/` reports, and its run."""
+    run = median([sys.executable, HERE / "peers" / script, *arguments], repeats)
+    return run.json(), run

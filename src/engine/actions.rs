@@ -74,6 +74,10 @@ impl Program {
             let message = format!("examples without a proof count as wrong ({} in all)", evaluation.unprovable);
             self.warn(report, &message, "check that their labels are among the goal's answers", Some(block.span));
         }
+        if evaluation.has_collapsed {
+            let hint = "lower the learning rate, or bring the inputs nearer to zero, as `standardize(Goal, 0.1)` does";
+            self.warn(report, "the network has collapsed: it gives every case the same values", hint, Some(block.span));
+        }
         report.evaluations.push(evaluation);
         Ok(())
     }

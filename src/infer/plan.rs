@@ -102,6 +102,10 @@ impl Plan {
         (self.is_refuted || self.parts.is_empty()).then_some(!self.is_refuted)
     }
 
+    pub fn has_networks(&self) -> bool {
+        self.choices.iter().any(|(weights, _)| matches!(weights, Weights::Softmax { .. } | Weights::Sigmoid { .. }))
+    }
+
     /// What its tensors read that can learn.
     pub fn sources(&self) -> impl Iterator<Item = &SourceRef> {
         self.tensors.sources()

@@ -22,6 +22,8 @@ pub struct Predictions {
     pub rankings: Rankings,
     /// The examples whose label is not among the answers.
     pub unprovable: usize,
+    /// Whether any answer is weighted by a network.
+    pub reads_networks: bool,
 }
 
 /// What an answer has in place of the variables of an open atom.
@@ -54,6 +56,7 @@ impl Predictions {
             for ((case, instance), posterior) in cases.iter().zip(&instances).zip(posteriors) {
                 let store = &mut planner.grounder.store;
                 let missing = all.score(case, instance, &posterior.queries, store);
+                all.reads_networks |= instance.plan().has_networks();
                 if ranks {
                     all.rank(case, instance, &posterior.queries, store).at(case[0].span)?;
                 }

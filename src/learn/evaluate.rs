@@ -27,6 +27,8 @@ pub struct Evaluation {
     pub cases: usize,
     /// The axioms whose satisfaction was measured.
     pub axioms: usize,
+    /// Whether a network gave every case the same values. It is checked only where labels are ranked.
+    pub has_collapsed: bool,
     /// Present if the block asks for one.
     pub plot: Option<Arc<Plot>>,
     /// Present for a `mine` block.
@@ -58,7 +60,7 @@ fn evaluate_group(
     metrics: &[Metric],
 ) -> Result<Evaluation> {
     let cases = grouped(group.iter().copied(), |example| example.open);
-    let Predictions { scores, mut rankings, unprovable } = Predictions::of(planner, &cases, block)?;
+    let Predictions { scores, mut rankings, unprovable, reads_networks } = Predictions::of(planner, &cases, block)?;
     let (totals, store, mut values) = (rankings.totals(), &planner.grounder.store, Vec::new());
     for &metric in metrics {
         let name = metric.name().to_string();
@@ -76,6 +78,7 @@ fn evaluate_group(
         semantics: planner.semantics,
         metrics: values,
         cases: scores.predictions.len(),
+        has_collapsed: reads_networks && rankings.is_constant(),
         unprovable,
         plot: block.plot.as_ref().map(|wanted| plot(planner, &goals, &rankings, wanted).map(Arc::new)).transpose()?,
         ..Evaluation::default()
@@ -126,6 +129,7 @@ pub fn evaluate(runtime: &Runtime, declarations: &Declarations, block: &Evaluate
         axioms,
         unprovable: groups.iter().map(|group| group.unprovable).sum(),
         plot: groups.first().filter(|_| !has_groups).and_then(|only| only.plot.clone()),
+        has_collapsed: groups.iter().any(|group| group.has_collapsed),
         mined: None,
         groups: if has_groups { groups.clone() } else { Vec::new() },
     })

@@ -52,9 +52,18 @@ impl LayerReader<'_, '_> {
         self.sample(goal, &items, sets)
     }
 
-    pub(super) fn standardize(&mut self, goal: Term) -> Result<Layer> {
-        let items = certain_answers(self.grounder, goal, 1)?;
-        Ok(Layer::Standardize(Standard::of(&self.sample(goal, &items, Vec::new())?)))
+    fn positive(&self, term: Term) -> Option<f64> {
+        arithmetic::constant(&self.grounder.store, term)
+            .ok()
+            .map(|number| number.to_f64())
+            .filter(|&number| number > 0.)
+    }
+
+    pub(super) fn standardize(&mut self, goal: Term, deviation: Term) -> Result<Layer> {
+        let wrong = || fault("this is not a standard deviation", "give a number above 0");
+        let (deviation, items) =
+            (self.positive(deviation).ok_or_else(wrong)?, certain_answers(self.grounder, goal, 1)?);
+        Ok(Layer::Standardize(Standard::of(&self.sample(goal, &items, Vec::new())?, deviation)))
     }
 
     pub(super) fn nearest(&mut self, count: Term, concepts: Term, goal: Term) -> Result<Layer> {
@@ -72,18 +81,15 @@ impl LayerReader<'_, '_> {
         let has_centres = matches!(family, Family::Rbf | Family::Prototype | Family::Cuboid);
         for &option in options {
             let store = &self.grounder.store;
-            let positive = |term| {
-                arithmetic::constant(store, term).ok().map(|number| number.to_f64()).filter(|&number| number > 0.)
-            };
             match store.parts(option) {
                 Some(("fields", &[count])) => function.fields = self.number(count, 1..=1024)?,
                 Some(("start", &[goal])) if has_centres => function.start = Some(self.labelled_sample(goal, concepts)?),
-                Some(("scale", &[scale])) if !has_centres && let Some(scale) = positive(scale) => {
+                Some(("scale", &[scale])) if !has_centres && let Some(scale) = self.positive(scale) => {
                     function.scale = scale
                 }
                 Some(("epsilon", &[floor]))
                     if family == Family::Rbf
-                        && let Some(floor) = positive(floor) =>
+                        && let Some(floor) = self.positive(floor) =>
                 {
                     function.epsilon = floor
                 }

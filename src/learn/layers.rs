@@ -160,7 +160,8 @@ impl LayerReader<'_, '_> {
             ("softmax", []) => Layer::Softmax,
             ("flatten", []) => Layer::Flatten,
             ("batch_norm", []) => Layer::BatchNorm,
-            ("standardize", &[goal]) => self.standardize(goal)?,
+            ("standardize", &[goal]) => self.standardize(goal, Term::index(1))?,
+            ("standardize", &[goal, deviation]) => self.standardize(goal, deviation)?,
             ("membership", &[family, concepts, ref options @ ..]) => self.membership(family, concepts, options)?,
             ("nearest", &[count, concepts, goal]) => self.nearest(count, concepts, goal)?,
             ("dropout", &[rate]) => match arithmetic::constant(&self.grounder.store, rate)?.to_f64() as f32 {

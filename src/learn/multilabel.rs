@@ -34,6 +34,15 @@ impl Rankings {
         &mut self.cases[last][at]
     }
 
+    /// Whether there are several cases, and no label's value varies between them.
+    pub fn is_constant(&self) -> bool {
+        const LEAST_SPAN: f64 = 1e-5;
+        let is_alike = |case: &Vec<(f64, bool)>| {
+            case.iter().zip(&self.cases[0]).all(|(own, first)| (own.0 - first.0).abs() <= LEAST_SPAN)
+        };
+        self.cases.len() > 1 && self.cases.iter().all(is_alike)
+    }
+
     pub fn totals(&mut self) -> Totals {
         let mut totals = Totals { labels: vec![(0, 0); self.labels.len()], ..Totals::default() };
         for case in self.cases.iter_mut().filter(|_| !self.labels.is_empty()) {

@@ -20,7 +20,7 @@ builtins! {
     Before "@<" 2  After "@>" 2  NotAfter "@=<" 2  NotBefore "@>=" 2
 
     Functor "functor" 3  Arg "$arg" 3  Univ "=.." 2  CopyTerm "copy_term" 2  TermVariables "term_variables" 2
-    Length "$length" 3  Sort "sort" 4  Clauses "$clauses" 2  IsDefined "$defined" 1
+    Length "$length" 3  Search "$search" 3  Sort "sort" 4  Clauses "$clauses" 2  IsDefined "$defined" 1
 
     ToText "$text" 3  ReadTerm "$read_term" 2  Concatenate "$concatenate" 2  SubText "$sub_text" 4
     TextLength "atom_length" 2  Occurrences "$occurrences" 3  Split "split_string" 4  ChangeCase "$case" 3

@@ -47,9 +47,9 @@ pub struct Standard {
 
 impl Standard {
     /// A column that never varies is only shifted.
-    pub fn of(sample: &Sample) -> Standard {
+    pub fn of(sample: &Sample, wanted: f64) -> Standard {
         let deviations = sample.points.mapv(f64::from).std_axis(Axis(0), 0.);
-        let factor = |&deviation: &f64| if deviation > 1e-12 { deviation.recip() as f32 } else { 1. };
+        let factor = |&deviation: &f64| if deviation > 1e-12 { (wanted / deviation) as f32 } else { 1. };
         Standard {
             means: Sample::mean(&sample.points).iter().map(|&mean| mean as f32).collect(),
             factors: deviations.iter().map(factor).collect(),
@@ -108,7 +108,7 @@ impl Nearest {
             let message = format!("there are {} points, so no {count} are nearest", sample.labels.len());
             return Err(fault(message, "ask for fewer neighbours"));
         }
-        let centre = Standard { factors: vec![1.; sample.points.ncols()], ..Standard::of(&sample) };
+        let centre = Standard { factors: vec![1.; sample.points.ncols()], ..Standard::of(&sample, 1.) };
         let centred = &sample.points - &Array1::from(centre.means.clone());
         let layer = [
             centred.t().iter().map(|x| -2. * x).collect(),

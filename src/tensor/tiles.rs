@@ -43,6 +43,9 @@ pub struct Tiles {
 /// Its input, unless that is simply a part of the batch's, and what its stages kept.
 type Tile = (Buffer, Vec<Kept>);
 
+/// One share's gradients of each stage's weights and bias.
+type Sums = Vec<Option<[Buffer; 2]>>;
+
 fn pieces(whole: Range<usize>, size: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
     whole.clone().step_by(size).map(move |start| start..whole.end.min(start + size))
 }
@@ -171,8 +174,7 @@ impl Tiles {
             return Some(self.with_pass(true, |pass| self.backward_share(pass, [x, dy], share, &mut totals)))
                 .filter(|_| self.wants_input);
         }
-        let mut results: Vec<(Vec<Option<[Buffer; 2]>>, Vec<f32>)> =
-            self.shares().map(|_| Default::default()).collect();
+        let mut results: Vec<(Sums, Vec<f32>)> = self.shares().map(|_| Default::default()).collect();
         self.with_pass(true, |pass| {
             parallel::for_each(self.shares().zip(kept).zip(&mut results), |(share, (own, dx))| {
                 *own = learning().map(|pair| Some(pair?.each_ref().map(|each| Buffer::zeroed(each.width())))).collect();

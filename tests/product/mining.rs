@@ -58,7 +58,7 @@ fn association_rules_and_itemsets_are_those_that_a_full_search_finds() {
                     let applies = |item: u32| item & (set ^ then) == set ^ then ^ negated;
                     let (total, hits) = (count(&applies), count(&|item| applies(item) && item & then != 0));
                     let common = if overlap { count(&|item| applies(item) && item & then == then) } else { hits };
-                    let is_confident = (total - hits) * 5 << if dynamic { set.count_ones() - 2 } else { 0 } <= total;
+                    let is_confident = ((total - hits) * 5) << if dynamic { set.count_ones() - 2 } else { 0 } <= total;
                     let elaborates = |&(a, n, c): &Rule| a & !(set ^ then) == 0 && negated & a == n && c & !then == 0;
                     if total >= 6 && common >= 3 && is_confident && !kept.iter().any(elaborates) {
                         kept.insert((set ^ then, negated, then));

@@ -71,6 +71,17 @@ impl Grounder<'_> {
                 let (items, tail) = self.heap.list_prefix(&self.store, first)?;
                 self.give(1, Term::index(items.len()))? && self.give(2, tail)?
             }
+            Builtin::Search => {
+                // Ground terms are equal only if they are the same word, so no unification is needed.
+                let (mut rest, is_ground) = (self.args[1], first.is_ground() && self.args[1].is_ground());
+                while is_ground
+                    && let Some((Symbol::CONS, &[item, tail])) = self.store.callable(rest)
+                    && item != first
+                {
+                    rest = tail;
+                }
+                self.give(2, rest)?
+            }
             Builtin::Sort => self.sort()?,
             Builtin::Clauses => self.clauses()?,
             Builtin::IsDefined => self.heap.callable(&self.store, first).is_some_and(|(name, args)| {

@@ -24,6 +24,9 @@ struct Unfolded {
     link: Link,
 }
 
+/// A clause's values, and those that the atom asks for.
+type Choice = (Vec<Term>, Inputs);
+
 /// Matches a head against a goal without binding any of the goal's variables.
 fn matches(store: &Store, pattern: Term, term: Term, values: &mut [Option<Term>]) -> bool {
     match (pattern.as_slot(), store.callable(pattern), store.callable(term)) {
@@ -131,7 +134,7 @@ impl<'p> Lowering<'_, 'p> {
         Some(Inputs { axis: axes.first().copied(), terms: scope.instances(store, term, &axes) })
     }
 
-    fn call(&mut self, atom: Term, scope: &Scope) -> Option<(Call, Option<(Vec<Term>, Inputs)>)> {
+    fn call(&mut self, atom: Term, scope: &Scope) -> Option<(Call, Option<Choice>)> {
         let unfolded = self.unfold(atom)?;
         let (link, (call, scope)) = (unfolded.link, self.meet(unfolded, scope)?);
         let store = &self.planner.grounder.store;

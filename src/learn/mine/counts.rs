@@ -175,7 +175,7 @@ impl<V> Walk<'_, V> {
             }
             for bit in 0..N.ilog2() {
                 for others in 0..N / 2 {
-                    let pattern = (others >> bit << bit << 1 | others % (1 << bit)) % N;
+                    let pattern = ((others >> bit << (bit + 1)) | (others % (1 << bit))) % N;
                     let (without, with) = (cells[pattern], cells[(pattern | 1 << bit) % N]);
                     cells[pattern] = lanes(|lane| without[lane] - with[lane]);
                 }
