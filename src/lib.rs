@@ -16,6 +16,7 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod components;
+mod coverage;
 mod data;
 mod diagnostic;
 mod engine;
@@ -37,7 +38,7 @@ pub use engine::{
     ProofTree, Report, Source, Task, write_atomically,
 };
 pub use infer::theory::AxiomInstance;
-pub use learn::{Cell, Concept, Evaluation, Mined, MinedRule, Plot, Progress, Table, Training};
+pub use learn::{AdviceUse, Cell, Concept, Diagram, DiagramBox, Evaluation, FiredClause, Learned, Reason, Mined, MinedRule, Plot, Progress, Table, Training};
 pub use limits::Limits;
 pub use program::{Logic, Semantics, bundled_program, bundled_programs};
 pub use tasks::{Answer, Influence};

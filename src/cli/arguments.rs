@@ -86,6 +86,30 @@ pub enum Import {
         /// The section's name, without its brackets
         section: String,
     },
+    /// BoostSRL's folders of examples and facts, with their modes and advice
+    Boostsrl {
+        /// The folder of train_pos.txt, train_neg.txt, train_facts.txt and train_bk.txt
+        #[arg(long, value_name = "DIR")]
+        train: PathBuf,
+        /// A like folder to score the model on
+        #[arg(long, value_name = "DIR")]
+        test: Option<PathBuf>,
+        /// The predicate to learn, or several with commas between
+        #[arg(long, value_name = "NAME", required = true, value_delimiter = ',')]
+        target: Vec<String>,
+        /// Modes and rules, beside those that the training folder has
+        #[arg(long, value_name = "FILE")]
+        modes: Option<PathBuf>,
+        /// Advice, in groups of three lines
+        #[arg(long, value_name = "FILE")]
+        advice: Option<PathBuf>,
+        /// The advice's share of the loss, from 0 to 1 [default: 0.5]
+        #[arg(long, value_name = "W", requires = "advice")]
+        advice_weight: Option<f64>,
+        /// How many trees to grow [default: 10]
+        #[arg(long, value_name = "N")]
+        trees: Option<usize>,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -120,6 +144,9 @@ pub struct Common {
     /// Load the weights that --out wrote to this folder
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
+    /// Add this goal's facts for the queries, as `given` does for an action
+    #[arg(long, value_name = "GOAL")]
+    given: Vec<String>,
     /// exact, viterbi, 'top_k(K)', 'top_values(K)', 'sample(N)' or 'fuzzy(LOGIC)' [default: the program's, or else exact]
     #[arg(long, value_name = "S")]
     semantics: Option<String>,
@@ -185,6 +212,7 @@ impl Common {
         let (mut options, Device::Cpu) = (Options::default(), self.device);
         options.params.clone_from(&self.set);
         (options.task, options.semantics) = (self.task(), self.semantics.clone());
+        options.given.clone_from(&self.given);
         options.model.clone_from(&self.model);
         (options.seed, options.threads) = (self.seed, self.threads.map(usize::from));
         options.kernels = if self.plain { Kernels::Plain } else { Kernels::Fused };

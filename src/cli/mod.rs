@@ -79,9 +79,7 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Failure> {
             print(&Program::load(Source::Path(&program), &common.options())?.explain(&goal, proofs)?, &common, out)
         }
         Command::Check { programs, common } => check(&programs, &common, out),
-        Command::Import(Import::Ltn { config, section }) => {
-            Ok(out.write_all(lgc::import::ltn(&config, &section)?.as_bytes())?)
-        }
+        Command::Import(files) => import(files, out),
         Command::List { json } => list(json, out),
         Command::Show { name } => match lgc::bundled_program(&name) {
             Some(text) => Ok(out.write_all(text.as_bytes())?),
@@ -90,6 +88,21 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Failure> {
             }
         },
     }
+}
+
+fn import(files: Import, out: &mut impl Write) -> Result<(), Failure> {
+    let imported = match files {
+        Import::Ltn { config, section } => lgc::import::ltn(&config, &section)?,
+        Import::Boostsrl { train, test, target, modes, advice, advice_weight, trees } => {
+            let mut options = lgc::import::BoostSrl::default();
+            (options.train, options.test, options.targets, options.modes) = (train, test, target, modes);
+            (options.advice, options.advice_weight, options.trees) = (advice, advice_weight, trees);
+            lgc::import::boostsrl(&options)?
+        }
+    };
+    let notes: String = imported.left_out.iter().map(|line| format!("Not honoured: {line}\n")).collect();
+    _ = io::stderr().write_all(notes.as_bytes());
+    Ok(out.write_all(imported.program.as_bytes())?)
 }
 
 fn print(report: &Report, common: &Common, out: &mut impl Write) -> Result<(), Failure> {

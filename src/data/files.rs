@@ -26,6 +26,7 @@ impl File {
     pub fn format(&self) -> Option<Format> {
         match self.name.to_lowercase().trim_end_matches(".gz").rsplit_once('.')?.1 {
             "csv" | "tsv" => Some(Format::Csv),
+            "pl" => Some(Format::Prolog),
             "npy" => Some(Format::Npy),
             "idx" => Some(Format::Idx),
             extension => extension.ends_with("ubyte").then_some(Format::Idx),

@@ -1,14 +1,16 @@
 //! Files to relations and arrays. Nothing here knows of rules.
 
 mod arrays;
+pub mod boostsrl;
 mod columns;
 mod csv;
 mod dialect;
+pub mod facts;
 mod files;
 mod numbers;
 
 use crate::diagnostic::{At, Result, fault};
-use crate::program::{DataBlock, Format, Selector};
+use crate::program::{DataBlock, Format, Selector, decode};
 use crate::tensor::{Array, Elements, parallel};
 use crate::term::{Handle, Store, Term};
 use columns::{Heading, Wanted};
@@ -24,6 +26,8 @@ pub struct Relation {
 enum Sheet {
     Text(csv::Table),
     Numbers(arrays::NumberArray),
+    /// The text of a file of facts, and its reader.
+    Facts(String, fn(&str, &str, &mut Store) -> Result<Vec<Term>>),
 }
 
 /// What a file gives for one argument.
@@ -38,6 +42,8 @@ fn open(file: &File, block: &DataBlock) -> Result<Sheet> {
         Format::Csv => csv::Table::new(&bytes, &file.name, block).map(Sheet::Text),
         Format::Idx => arrays::read_idx(bytes, &file.name).map(Sheet::Numbers),
         Format::Npy => arrays::read_npy(&bytes, &file.name).map(Sheet::Numbers),
+        Format::Prolog => decode(&bytes, &file.name).map(|text| Sheet::Facts(text, facts::prolog_facts)),
+        Format::BoostSrl => decode(&bytes, &file.name).map(|text| Sheet::Facts(text, facts::boostsrl)),
     }
 }
 
@@ -78,6 +84,7 @@ fn add_rows(
     let heading = |(sheet, file): (&Sheet, &File)| match sheet {
         Sheet::Text(table) => Heading { file: file.name.clone(), names: table.names.clone(), width: table.width },
         Sheet::Numbers(array) => Heading { file: file.name.clone(), names: Vec::new(), width: array.columns(spreads) },
+        Sheet::Facts(..) => Heading { file: file.name.clone(), names: Vec::new(), width: 1 },
     };
     let wanted =
         columns::assign(block, &from_columns, &sheets.iter().zip(&instance.files).map(heading).collect::<Vec<_>>())?;
@@ -86,6 +93,14 @@ fn add_rows(
         let (rows, extracted) = match sheet {
             Sheet::Text(table) => table.extract(wanted, store)?,
             Sheet::Numbers(array) => array.extract(wanted, spreads, store)?,
+            Sheet::Facts(text, read) => {
+                let is_shaped = |wanted: &Wanted| block.arguments[wanted.argument].selector.is_some();
+                if wanted.iter().any(is_shaped) || block.header.is_some() || block.separator.is_some() || block.skip > 0 {
+                    let hint = "one argument takes each fact whole, so leave out its selector, `header`, `separator` and `skip`";
+                    return Err(fault("a file of facts has no columns", hint));
+                }
+                read(&text, &file.name, store).map(|facts| (facts.len(), vec![Extracted::Terms(facts)]))?
+            }
         };
         if let Some(expected) = count.replace(rows).filter(|&expected| expected != rows) {
             let message = format!("{} has {rows} rows, but {} has {expected}", file.name, instance.files[0].name);

@@ -1,63 +1,67 @@
-//! Runs a program's `train`, `evaluate` and `mine` blocks.
+//! Runs a program's `train`, `evaluate`, `cross_validate` and `mine` blocks.
 
-use super::{Event, Program, Report};
+use super::{Event, Problem, Program, Report};
 use crate::diagnostic::Result;
 use crate::infer::Runtime;
-use crate::learn::{self, Session};
-use crate::program::{Action, Database, Evaluate, Train};
-use crate::tasks;
+use crate::learn::{self, Session, Setting, Situation};
+use crate::program::{Action, Database, Evaluate, Sets, Train};
 
 impl Program {
-    /// Gives the database with the mined rules in it, if there are any.
+    /// Gives the database as they leave it, with the mined rules in it.
     pub(super) fn run_actions(
         &self,
         runtime: Runtime,
+        outer: &Situation,
+        actions: &[Action],
         report: &mut Report,
         observe: &mut dyn FnMut(Event),
-    ) -> Result<Option<Database>> {
-        let (declarations, mut session, mut with_rules) = (&self.loaded.declarations, Session::default(), None);
-        for (number, action) in declarations.actions.iter().enumerate() {
-            let runtime = Runtime { database: with_rules.as_ref().unwrap_or(runtime.database), ..runtime };
+    ) -> Result<Database> {
+        let (declarations, mut session, mut database) = (&self.loaded.declarations, Session::default(), outer.database.clone());
+        for (number, action) in actions.iter().enumerate() {
+            let plain = Situation::new(outer.networks.clone(), database.clone())?;
+            let runtime = plain.runtime(runtime);
+            let given = |sets: &Sets| Situation::new(outer.networks.clone(), learn::with_given(&runtime, &sets.given)?);
+            let done = report.evaluations.len();
             match action {
-                Action::Train(block) if self.options.model.is_some() && !self.options.keeps_training => {
+                Action::Train(Train { span, .. }) | Action::Folds(crate::program::Folds { span, .. })
+                    if self.options.model.is_some() && !self.options.keeps_training =>
+                {
                     let hint = "add --keep-training to train it further";
-                    self.warn(report, "a model is loaded, so this block does not run", hint, Some(block.span));
+                    self.warn(report, "a model is loaded, so this block does not run", hint, Some(*span));
                 }
                 Action::Train(block) => {
                     if !block.resumes {
                         session = Session::new(number);
                     }
-                    self.train(runtime, block, &mut session, report, observe)?;
+                    let setting = Setting { situation: &given(&block.on)?, declarations, actions };
+                    self.train(runtime, setting, block, &mut session, report, observe)?;
                 }
-                Action::Evaluate(block) => self.evaluate(runtime, block, report)?,
+                Action::Evaluate(block) => {
+                    self.evaluate(runtime, Setting { situation: &given(&block.on)?, declarations, actions }, block, report)?;
+                }
+                Action::Folds(block) => self.cross_validate(runtime, &plain, block, report, observe)?,
                 Action::Mine(block) => {
-                    let (evaluation, database) = learn::mine(&runtime, declarations, block)?;
+                    let evaluation;
+                    (evaluation, database) = learn::mine(&runtime, declarations, block)?;
                     report.evaluations.push(evaluation);
-                    with_rules = Some(database);
                 }
             }
-            action.name().and(report.evaluations.last()).into_iter().for_each(|last| observe(Event::Evaluated(last)));
+            report.evaluations[done..].iter().for_each(|last| observe(Event::Evaluated(last)));
         }
-        if let Some(span) = tasks::evidence_place(&self.loaded.database) {
-            let hint = "to condition an example, put the goal in its rule";
-            self.warn(report, "evidence applies to queries, not to examples", hint, Some(span));
-        }
-        Ok(with_rules)
+        Ok(database)
     }
 
     fn train(
         &self,
         runtime: Runtime,
+        setting: Setting,
         block: &Train,
         session: &mut Session,
         report: &mut Report,
         observe: &mut dyn FnMut(Event),
     ) -> Result<()> {
-        let (runtime, declarations) =
-            (Runtime { database: &learn::with_given(&runtime, &block.on)?, ..runtime }, &self.loaded.declarations);
-        let training = learn::train(&runtime, &self.networks, declarations, block, session, &mut |step| {
-            observe(Event::Step(step))
-        })?;
+        let (training, warnings) = learn::train(runtime, setting, block, session, &mut |step| observe(Event::Step(step)))?;
+        report.warnings.extend(warnings.iter().map(|warning| Problem::new(warning, &self.sources)));
         if training.skipped > 0 {
             let message = format!("examples without a proof were skipped ({} in all)", training.skipped);
             self.warn(report, &message, "remove `unprovable = skip` to see the first", Some(block.span));
@@ -67,9 +71,8 @@ impl Program {
         Ok(())
     }
 
-    fn evaluate(&self, runtime: Runtime, block: &Evaluate, report: &mut Report) -> Result<()> {
-        let runtime = Runtime { database: &learn::with_given(&runtime, &block.on)?, ..runtime };
-        let evaluation = learn::evaluate(&runtime, &self.loaded.declarations, block)?;
+    fn evaluate(&self, runtime: Runtime, setting: Setting, block: &Evaluate, report: &mut Report) -> Result<()> {
+        let evaluation = learn::evaluate(runtime, setting, block)?;
         if evaluation.unprovable > 0 {
             let message = format!("examples without a proof count as wrong ({} in all)", evaluation.unprovable);
             self.warn(report, &message, "check that their labels are among the goal's answers", Some(block.span));
@@ -78,7 +81,18 @@ impl Program {
             let hint = "lower the learning rate, or bring the inputs nearer to zero, as `standardize(Goal, 0.1)` does";
             self.warn(report, "the network has collapsed: it gives every case the same values", hint, Some(block.span));
         }
+        self.warn_of_untrained(setting.situation, report);
         report.evaluations.push(evaluation);
         Ok(())
+    }
+
+    pub(super) fn warn_of_untrained(&self, situation: &Situation, report: &mut Report) {
+        for learner in situation.used().values().filter(|learner| !learner.is_trained()) {
+            let message = format!("{} is untrained, so it says the same of every case", learner.block().indicator());
+            let hint = "train it on examples that reach it, or load the model that `lgc run --out DIR` wrote with `--model DIR`";
+            if report.warnings.iter().all(|other| other.message != message) {
+                self.warn(report, &message, hint, Some(learner.block().span));
+            }
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod error;
+mod folds;
 mod model;
 mod options;
 mod program;

@@ -2,7 +2,8 @@
 
 use super::{Error, Program};
 use crate::diagnostic::{Cause, Result, fault};
-use crate::learn::learnable_clauses;
+use crate::learn::{Model, Networks, learnable_clauses};
+use crate::program::Loaded;
 use crate::tensor::Parameter;
 use crate::term::Symbol;
 use candle_core::{Device, Tensor};
@@ -39,6 +40,9 @@ pub struct Manifest {
     /// Those clauses with their learnt probabilities, for people to read.
     pub learnt: Vec<String>,
     tensors: BTreeMap<String, Entry>,
+    /// Each trained learned predicate, by `name/arity`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    learned: BTreeMap<String, Model>,
 }
 
 #[derive(Default)]
@@ -87,15 +91,33 @@ impl Saved {
 
 impl Manifest {
     pub fn of(program: &Program) -> Manifest {
+        let blocks = program.loaded.declarations.learned.iter().enumerate();
+        let models = blocks.map(|(number, block)| (block.indicator(), program.base.networks.model(number).clone()));
         Manifest {
+            learned: models.filter(|(_, model)| model.is_trained()).collect(),
             format_version: FORMAT_VERSION,
             seed: program.options.seed.unwrap_or(0),
             params: program.options.params.iter().cloned().collect::<BTreeMap<_, _>>().into_iter().collect(),
-            networks: program.networks.descriptions(),
+            networks: program.base.networks.descriptions(),
             learnable_clauses: learnable_clauses(&program.loaded.database),
             learnt: program.learnt.clone(),
             tensors: BTreeMap::new(),
         }
+    }
+
+    pub fn restore_models(&self, program: &Loaded, networks: &Networks) -> Result<()> {
+        for (name, model) in &self.learned {
+            let blocks = &program.declarations.learned;
+            let fits = |&at: &usize| {
+                model.fits(&blocks[at]) && (blocks[at].classes.is_empty() || networks.model(at).classes == model.classes)
+            };
+            let Some(number) = blocks.iter().position(|block| block.indicator() == *name).filter(fits) else {
+                let message = format!("the model has clauses for {name} that no `learn` block of the program fits");
+                return Err(fault(message, "load it with the program that trained it"));
+            };
+            *networks.model(number) = model.clone();
+        }
+        Ok(())
     }
 
     /// Refuses a model whose learnt values the program would silently not use.
@@ -103,7 +125,7 @@ impl Manifest {
         if self.tensors.is_empty() {
             return Ok(());
         }
-        let (groups, clauses) = (program.networks.groups(), learnable_clauses(&program.loaded.database));
+        let (groups, clauses) = (program.base.networks.groups(), learnable_clauses(&program.loaded.database));
         let clauses: hashbrown::HashSet<&String> = clauses.iter().collect();
         let is_known = |group: &&String| groups.iter().any(|known| crate::tensor::covers(known, group));
         let unknown_group = self.tensors.values().map(|entry| &entry.group).find(|group| !is_known(group));
@@ -118,7 +140,7 @@ impl Manifest {
 
     pub fn save(mut self, program: &Program, folder: &Path, overwrites: bool) -> Result<()> {
         let mut tensors = Vec::new();
-        for parameter in program.networks.parameters.all() {
+        for parameter in program.base.networks.parameters.all() {
             // Keys in order of their text, so that the file does not depend on the order they were met in.
             let (values, width) = (parameter.values(), parameter.width());
             let mut rows: Vec<(&str, usize)> =
@@ -167,6 +189,7 @@ impl Manifest {
         );
         section("networks", self.networks.iter().map(|(name, layers)| format!("{name} = {layers}")).collect());
         section("tensors", tensors.iter().map(|(name, tensor)| format!("{name} {:?}", tensor.dims())).collect());
+        section("learned predicates", self.learned.keys().cloned().collect());
         section("learnt probabilities", program.learnt.clone());
         text
     }

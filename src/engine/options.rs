@@ -35,6 +35,8 @@ pub struct Options {
     pub task: Task,
     /// A semantics as a program writes it, such as `top_k(5)`. It wins over those in the program.
     pub semantics: Option<String>,
+    /// Goals, such as `world(test)`, whose facts hold for the queries, as those of an action's `given` do for it.
+    pub given: Vec<String>,
     /// The default is one for each core. It never changes a result.
     pub threads: Option<usize>,
     /// A folder written by [`Program::save`](crate::Program::save), to take the weights from.

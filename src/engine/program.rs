@@ -3,8 +3,8 @@
 use super::model::{Manifest, Saved};
 use super::{Error, Options};
 use crate::diagnostic::{Cause, Fault, Result, Sources, closest, fault, suggest};
-use crate::learn::Networks;
-use crate::program::{self, Action, Database, Loaded, Semantics, Text, bundled_program, bundled_programs, read_text};
+use crate::learn::{Networks, Situation};
+use crate::program::{self, Action, Loaded, Semantics, Text, bundled_program, bundled_programs, read_text};
 use crate::random::Stream;
 use crate::tensor::{Array, Parameters, parallel};
 use std::path::Path;
@@ -22,15 +22,16 @@ pub enum Source<'a> {
 /// A program with its data and its weights. Any number of threads can query it at once.
 pub struct Program {
     pub(super) loaded: Arc<Loaded>,
-    pub(super) networks: Networks,
+    /// The model under the program's own facts, as it was loaded.
+    pub(super) base: Situation,
+    /// The same under the facts that queries see: with the rules that the last run mined, and those of `given`.
+    pub(super) situation: Situation,
     pub(super) sources: Sources,
     pub(super) options: Options,
     /// The learnable clauses, as the last training left them.
     pub(super) learnt: Vec<String>,
     /// The one that the options ask for.
     pub(super) semantics: Option<Semantics>,
-    /// The database with the rules that the last run mined.
-    pub(super) with_rules: Option<Database>,
 }
 
 impl Source<'_> {
@@ -118,7 +119,7 @@ impl Program {
         }
         options.params.retain(|(name, _)| is_declared(name));
         // As in ProbLog, a program of queries may name predicates that it never gets to call. `given` may define some.
-        let has_given = declarations.actions.iter().flat_map(Action::sets).any(|sets| !sets.given.is_empty());
+        let has_given = !options.given.is_empty() || declarations.actions.iter().flat_map(Action::sets).any(|sets| !sets.given.is_empty());
         let is_strict = !has_given && (!will_run || !declarations.actions.is_empty());
         let unknown = if is_strict { loaded.unknown_calls(sources) } else { Vec::new() };
         if !unknown.is_empty() {
@@ -138,7 +139,7 @@ impl Program {
         let random = Stream::new(options.seed.unwrap_or(0));
         let networks = Networks::new(
             loaded.clone(),
-            arrays,
+            arrays.into(),
             options.limits.clone(),
             random,
             parameters,
@@ -152,16 +153,23 @@ impl Program {
         if !faults.is_empty() {
             return Err(faults);
         }
-        let program = Program {
+        manifest.restore_models(&loaded, &networks).map_err(one)?;
+        let networks = Arc::new(networks);
+        let situation = || Situation::new(networks.clone(), loaded.database.clone()).map_err(one);
+        let mut program = Program {
+            base: situation()?,
+            situation: situation()?,
             loaded,
-            networks,
             sources: sources.clone(),
             options,
             learnt: manifest.learnt.clone(),
             semantics,
-            with_rules: None,
         };
-        manifest.check_fits(&program).map(|()| program).map_err(one)
+        manifest.check_fits(&program).map_err(one)?;
+        if will_run {
+            program.situation = program.for_queries(program.base.database.clone(), sources).map_err(one)?;
+        }
+        Ok(program)
     }
 
     /// Writes the weights to a folder, as `model.safetensors` and the readable `model.txt`. Each appears whole or not

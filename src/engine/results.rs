@@ -2,7 +2,7 @@
 
 use super::{Place, Problem};
 use crate::infer::theory::AxiomInstance;
-use crate::learn::{Evaluation, Progress, Training};
+use crate::learn::{Evaluation, Learned, Progress, Reason, Training};
 use crate::program::Semantics;
 use crate::tasks::{Answer, Influence};
 
@@ -20,8 +20,10 @@ pub struct Report {
     pub log_evidence: f64,
     /// One entry for each `train` block that ran.
     pub trainings: Vec<Training>,
-    /// One entry for each `evaluate` or `mine` block.
+    /// One entry for each `evaluate`, `cross_validate` or `mine` block.
     pub evaluations: Vec<Evaluation>,
+    /// After a run, each learned predicate that is trained.
+    pub learned: Vec<Learned>,
     /// What the program wrote with `write/1`, `format/2` and the like.
     pub output: String,
     /// What the user should know of, though it stopped nothing.
@@ -49,7 +51,7 @@ pub enum Event<'a> {
     Step(Progress),
     /// A `train` block is done.
     Trained(&'a Training),
-    /// An `evaluate` or a `mine` block is done.
+    /// An `evaluate`, `cross_validate` or `mine` block is done.
     Evaluated(&'a Evaluation),
 }
 
@@ -116,6 +118,8 @@ pub struct Explanation {
     pub proofs: Vec<ProofTree>,
     /// The uncertain facts that it is most sensitive to, strongest first.
     pub influences: Vec<Influence>,
+    /// One for each case of a learned predicate in those proofs, unless an earlier answer has it.
+    pub reasons: Vec<Reason>,
 }
 
 /// One proof.

@@ -4,6 +4,10 @@ use super::{Error, Event, Problem, Program, Report};
 use crate::diagnostic::{At, Cause, Result, Sources, Span, fault};
 use crate::ground::Output;
 use crate::infer::{Planner, Runtime};
+use crate::learn::{Situation, with_given};
+use crate::program::Database;
+use crate::term::Store;
+use std::sync::Arc;
 use crate::random::Stream;
 use crate::syntax::{Statements, parse};
 use crate::tasks::{self, Goal};
@@ -17,32 +21,43 @@ impl Program {
 
     /// Like `run`, telling `observe` of each step.
     pub fn run_observed(&mut self, mut observe: impl FnMut(Event) + Send) -> Result<Report, Error> {
-        self.with_rules = None;
-        let mut with_rules = None;
-        let report = self.report(|planner, sources, report| {
-            for &(goal, span) in &self.loaded.declarations.startup {
+        let mut after = None;
+        let mut report = self.report(|planner, sources, report| {
+            let (declarations, runtime) = (&self.loaded.declarations, *planner.runtime);
+            for &(goal, span) in &declarations.startup {
                 if planner.grounder.solve(goal).at(span)?.len() == 0 {
                     self.warn(report, "this directive failed", "a directive is a goal that should hold", Some(span));
                 }
             }
-            if !self.loaded.declarations.actions.is_empty() {
-                with_rules = parallel::with_threads(self.options.threads, || {
-                    self.run_actions(*planner.runtime, report, &mut observe)
-                })??;
-                planner.weights_changed();
-            }
-            let mut answer = |planner: &mut Planner| {
+            let answer = |planner: &mut Planner, sources: &mut Sources, report: &mut Report| {
                 planner.set_semantics(planner.runtime.semantics(None));
                 let stated = tasks::stated(&mut planner.grounder, "query", 1)?;
                 let goals: Vec<Goal> = stated.into_iter().map(|(args, span)| (args[0], span)).collect();
                 self.run_task(planner, &goals, sources, report)
             };
-            match &with_rules {
-                Some(database) => answer(&mut Planner::new(&Runtime { database, ..*planner.runtime })),
-                None => answer(planner),
+            if declarations.actions.is_empty() {
+                return answer(planner, sources, report);
             }
-        })?;
-        self.with_rules = with_rules;
+            let actions = || self.run_actions(runtime, &self.base, &declarations.actions, report, &mut observe);
+            let database = parallel::with_threads(self.options.threads, actions)??;
+            if let Some(span) = tasks::evidence_place(&self.loaded.database) {
+                let hint = "to condition an example, put the goal in its rule";
+                self.warn(report, "evidence applies to queries, not to examples", hint, Some(span));
+            }
+            let situation = after.insert(self.for_queries(database, sources)?);
+            answer(&mut Planner::new(&situation.runtime(runtime)), sources, report)?;
+            self.warn_of_untrained(situation, report);
+            Ok(())
+        });
+        if after.is_none() && !self.loaded.declarations.actions.is_empty() {
+            // The actions that did run may have changed the model.
+            after = self.for_queries(self.base.database.clone(), &mut self.sources.clone()).ok();
+        }
+        after.into_iter().for_each(|after| self.situation = after);
+        let blocks = self.loaded.declarations.learned.iter().enumerate();
+        let described = |(number, block)| self.base.networks.model(number).described(block, &self.base.database);
+        report.iter_mut().for_each(|report| report.learned = blocks.clone().filter_map(described).collect());
+        let report = report?;
         if let Some(last) = report.trainings.last() {
             self.learnt.clone_from(&last.learnt);
         }
@@ -61,13 +76,44 @@ impl Program {
         work: impl FnOnce(&mut Planner, Goal, &mut Sources, &mut Report) -> Result<()>,
     ) -> Result<Report, Error> {
         self.report(|planner, sources, report| {
-            let span = Statements::new(text, sources.add("<goal>", text.to_string(), false)?).single_term()?;
-            let mut parsed = parse(sources, span, &self.loaded.operators, &mut planner.grounder.store, &[])?;
-            self.loaded.declarations.put_params(&mut parsed.node, false)?;
-            let goal = parsed.node.lower(&mut planner.grounder.store);
+            let goal = self.read_goal(text, &mut planner.grounder.store, sources)?;
             planner.set_semantics(planner.runtime.semantics(None));
-            work(planner, (goal, span), sources, report)
+            work(planner, goal, sources, report)
         })
+    }
+
+    fn read_goal(&self, text: &str, store: &mut Store, sources: &mut Sources) -> Result<Goal> {
+        let span = Statements::new(text, sources.add("<goal>", text.to_string(), false)?).single_term()?;
+        let mut parsed = parse(sources, span, &self.loaded.operators, store, &[])?;
+        self.loaded.declarations.put_params(&mut parsed.node, false)?;
+        Ok((parsed.node.lower(store), span))
+    }
+
+    /// The model under a database and the facts that the options give.
+    pub(super) fn for_queries(&self, mut database: Database, sources: &mut Sources) -> Result<Situation> {
+        let networks = &self.base.networks;
+        if !self.options.given.is_empty() {
+            let mut store = Store::over(&database.store);
+            let goals = self.options.given.iter().map(|text| self.read_goal(text, &mut store, sources));
+            let goals = goals.collect::<Result<Vec<_>>>()?;
+            database.store = Arc::new(store.flattened());
+            database = with_given(&self.runtime(&Situation::new(networks.clone(), database)?, &Output::default()), &goals)?;
+        }
+        Situation::new(networks.clone(), database)
+    }
+
+    fn runtime<'a>(&'a self, situation: &'a Situation, output: &'a Output) -> Runtime<'a> {
+        Runtime {
+            database: &situation.database,
+            operators: &self.loaded.operators,
+            arrays: &situation.networks.arrays,
+            learners: situation,
+            limits: &self.options.limits,
+            kernels: self.options.kernels,
+            random: Stream::new(self.options.seed.unwrap_or(0)),
+            output,
+            semantics: [self.semantics, self.loaded.declarations.semantics],
+        }
     }
 
     /// Has `work` fill a report, with scratch state of its own.
@@ -76,17 +122,7 @@ impl Program {
         work: impl FnOnce(&mut Planner, &mut Sources, &mut Report) -> Result<()>,
     ) -> Result<Report, Error> {
         let (output, mut sources, mut report) = (Output::default(), self.sources.clone(), Report::default());
-        let runtime = Runtime {
-            database: self.with_rules.as_ref().unwrap_or(&self.loaded.database),
-            operators: &self.loaded.operators,
-            arrays: &self.networks.arrays,
-            learners: &self.networks,
-            limits: &self.options.limits,
-            kernels: self.options.kernels,
-            random: Stream::new(self.options.seed.unwrap_or(0)),
-            output: &output,
-            semantics: [self.semantics, self.loaded.declarations.semantics],
-        };
+        let runtime = self.runtime(&self.situation, &output);
         let outcome = work(&mut Planner::new(&runtime), &mut sources, &mut report);
         let output = std::mem::take(&mut *output.text());
         let Err(fault) = outcome else { return Ok(self.with_warnings(Report { output, ..report })) };
@@ -105,7 +141,7 @@ impl Program {
 
     /// Warns of weights that were used just as they were drawn.
     fn with_warnings(&self, mut report: Report) -> Report {
-        let (all, networks) = (self.networks.parameters.all(), self.networks.descriptions());
+        let (all, networks) = (self.base.networks.parameters.all(), self.base.networks.descriptions());
         let is_used = |name: &&String| all.iter().any(|each| each.group == **name && !each.values().numbers.is_empty());
         for name in networks.keys().filter(is_used) {
             if all.iter().all(|each| each.group != *name || !each.values().is_trained) {
@@ -118,6 +154,7 @@ impl Program {
                 );
             }
         }
+        self.warn_of_untrained(&self.situation, &mut report);
         report
     }
 }

@@ -119,8 +119,20 @@ impl Program {
                     None,
                 );
             }
-            report.outcome =
-                Some(Outcome::Explanations(explained.into_iter().map(|each| explanation(each, sources)).collect()));
+            let (mut explanations, mut seen) = (Vec::new(), HashSet::new());
+            for each in explained {
+                let (store, mut reasons) = (&planner.grounder.store, Vec::new());
+                for line in each.proofs.iter().flat_map(|proof| &proof.1) {
+                    let atom = store.parts(line.term).filter(|parts| matches!(parts, ("\\+" | "not", [_]))).map_or(line.term, |parts| parts.1[0]);
+                    if let Some(own) = self.situation.learned_atom(store, atom)?
+                        && seen.insert((own.learner.number, own.head.clone()))
+                    {
+                        reasons.push(own.learner.reason(&own.head)?);
+                    }
+                }
+                explanations.push(Explanation { reasons, ..explanation(each, sources) });
+            }
+            report.outcome = Some(Outcome::Explanations(explanations));
             Ok(())
         })
     }
@@ -154,6 +166,7 @@ fn explanation(explained: tasks::Explained, sources: &Sources) -> Explanation {
         answer: explained.answer,
         proofs: explained.proofs.into_iter().map(&mut tree).collect(),
         influences: explained.influences,
+        reasons: Vec::new(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Bechberger's "LTN in conceptual spaces": a section of its configuration, and the files that it names.
 
-use super::{commented, path_text, written};
+use super::{Imported, path_text, written};
 use crate::Error;
 use crate::diagnostic::{Fault, Result, closest, fault, suggest};
 use crate::program::read_text;
@@ -94,15 +94,17 @@ impl<'a> Section<'a> {
             return Err(fault(format!("{} has no section [{name}]", config.display()), suggest(name, known)));
         }
         let spelt = |key: &str| key.to_lowercase().trim_start_matches("ltn_").replace("max_iter", "epochs");
-        let entries = [DEFAULTS, name]
-            .into_iter()
-            .flat_map(|section| file.section_all(Some(section)))
-            .flat_map(|section| section.iter());
-        Ok(Section {
-            config,
-            name,
-            values: entries.map(|(key, value)| (spelt(key), unquoted(value).to_string())).collect(),
-        })
+        let mut section = Section { config, name, values: BTreeMap::new() };
+        for own in ["DEFAULT", DEFAULTS, name] {
+            let mut values = BTreeMap::new();
+            for (key, value) in file.section_all(Some(own)).flat_map(|section| section.iter()) {
+                if values.insert(spelt(key), unquoted(value).to_string()).is_some_and(|other| other != unquoted(value)) {
+                    return Err(section.fault(format!("`{}` is set twice in [{own}]", spelt(key)), "keep one spelling of it"));
+                }
+            }
+            section.values.append(&mut values);
+        }
+        Ok(section)
     }
 
     fn fault(&self, problem: String, hint: impl Into<String>) -> Fault {
@@ -166,14 +168,19 @@ impl<'a> Section<'a> {
                 if values.len() > 1 { format!("    % the grid has {}", values.join(", ")) } else { String::new() };
             _ = writeln!(text, "param {param} = {}.{grid}", values[0]);
         }
+        Ok(text)
+    }
+
+    fn unused_keys(&self) -> Result<Vec<(String, &'static str)>> {
+        let mut unused = Vec::new();
         let known = || SETTINGS.iter().map(|setting| setting.0).chain(REQUIRED);
         for key in self.values.keys().filter(|key| known().all(|known| known != *key)) {
             if let Some(meant) = closest(key, known()) {
                 return Err(self.fault(format!("`{key}` is not a key"), format!("did you mean `{meant}`?")));
             }
-            _ = writeln!(text, "% The key `{}` has no effect, here or in the original.", commented(key));
+            unused.push((format!("the key `{key}`"), "it has no effect in the original either"));
         }
-        Ok(text)
+        Ok(unused)
     }
 
     /// Training stops at each listed epoch to evaluate, and goes on from there.
@@ -192,11 +199,11 @@ impl<'a> Section<'a> {
             )
         };
         for stop in stops {
-            text += &train((stop - done).to_string(), done);
+            text += &train(format!("max(0, min($epochs, {stop}) - {done})"), done);
             _ = writeln!(text, "evaluate validation_{stop} {{ on = labels(validation). metrics = $metrics. }}");
             done = stop;
         }
-        Ok((last, text + &train(if done > 0 { format!("$epochs - {done}") } else { "$epochs".to_string() }, done)))
+        Ok((last, text + &train(if done > 0 { format!("max(0, $epochs - {done})") } else { "$epochs".to_string() }, done)))
     }
 }
 
@@ -240,7 +247,7 @@ fn rules(path: &Path, concepts: &[String]) -> Result<String> {
     Ok(text)
 }
 
-fn program(config: &Path, name: &str) -> Result<String> {
+fn program(config: &Path, name: &str) -> Result<Imported> {
     let section = Section::read(config, name)?;
     let (path, mut concepts) = (section.file("concepts_file", "")?, Vec::new());
     for (_, concept) in lines(&path)? {
@@ -253,24 +260,20 @@ fn program(config: &Path, name: &str) -> Result<String> {
     for split in ["training", "validation", "test"] {
         let from = path_text(&section.file("features_folder", &format!("{split}.csv"))?)?;
         let selectors = format!("Point = columns(1..{dimensions}). Labels = list({}..last).", dimensions + 1);
-        _ = writeln!(data, "data {split}(Point, Labels) {{\n    from = {from}.\n    {selectors}\n}}");
+        _ = writeln!(data, "data {split}(Point, Labels) {{\n    from = {from}. header = false.\n    {selectors}\n}}");
     }
     let ((epochs, actions), labels) =
         (section.actions()?, concepts.iter().map(|concept| label(concept)).collect::<Vec<_>>());
     let parts = [
-        format!(
-            "% The section [{}] of {}.\n\nparam epochs = {epochs}.\n{}",
-            commented(name),
-            commented(&config.display().to_string()),
-            section.params()?
-        ),
+        format!("param epochs = {epochs}.\n{}", section.params()?),
         format!("{data}\nconcepts([{}]).\n{}", labels.join(", "), rules(&section.file("rules_file", "")?, &concepts)?),
         actions,
     ];
-    Ok(parts.iter().zip(TEMPLATE.split("%%\n")).flat_map(|(own, fixed)| [own, fixed]).collect())
+    let body: String = parts.iter().zip(TEMPLATE.split("%%\n")).flat_map(|(own, fixed)| [own, fixed]).collect();
+    Ok(Imported::new(&format!("The section [{name}] of {}.", config.display()), section.unused_keys()?, &body))
 }
 
 /// The program for one section of a configuration file of "LTN in conceptual spaces".
-pub fn ltn(config: &Path, section: &str) -> Result<String, Error> {
+pub fn ltn(config: &Path, section: &str) -> Result<Imported, Error> {
     program(config, section).map_err(Error::unplaced)
 }

@@ -1,12 +1,13 @@
 //! Predicts cases, which are the examples that agree outside `?`, and gathers what the metrics need.
 
+use super::binary::{Verdict, Verdicts};
 use super::examples::Example;
 use super::metrics::Scores;
 use super::multilabel::Rankings;
 use crate::diagnostic::{At, Result, fault};
 use crate::ground::Oracle;
 use crate::infer::{Batch, Instance, Planner, Wide};
-use crate::program::{Evaluate, Metric};
+use crate::program::{Loss, Metric};
 use crate::syntax::show;
 use crate::term::{Store, Symbol, Term};
 use hashbrown::HashSet;
@@ -20,6 +21,8 @@ pub struct Predictions {
     pub scores: Scores,
     /// Filled only if a metric or a plot needs it.
     pub rankings: Rankings,
+    /// Filled only if a metric needs it.
+    pub verdicts: Verdicts,
     /// The examples whose label is not among the answers.
     pub unprovable: usize,
     /// Whether any answer is weighted by a network.
@@ -39,11 +42,11 @@ fn label(store: &mut Store, open: Term, answer: Term) -> Term {
 }
 
 impl Predictions {
-    pub fn of(planner: &mut Planner, cases: &[Vec<&Example>], block: &Evaluate) -> Result<Predictions> {
+    pub fn of(planner: &mut Planner, cases: &[Vec<&Example>], metrics: &[Metric], has_plot: bool) -> Result<Predictions> {
         let (mut all, asks) =
-            (Predictions::default(), |wanted: fn(Metric) -> bool| block.metrics.iter().any(|&metric| wanted(metric)));
-        let (ranks, measures) = (asks(Metric::ranks_labels) || block.plot.is_some(), asks(Metric::is_of_errors));
-        let needs_labels = measures || asks(|metric| metric == Metric::NegativeLogLikelihood);
+            (Predictions::default(), |wanted: fn(Metric) -> bool| metrics.iter().any(|&metric| wanted(metric)));
+        let (ranks, measures) = (asks(Metric::ranks_labels) || has_plot, asks(Metric::is_of_errors));
+        let needs_labels = measures || asks(|metric| matches!(metric, Metric::NegativeLogLikelihood | Metric::LogLikelihood));
         for cases in cases.chunks(BATCH) {
             planner.runtime.limits.check_cancelled()?;
             planner.expect(cases.iter().map(|case| case[0].open));
@@ -57,6 +60,9 @@ impl Predictions {
                 let store = &mut planner.grounder.store;
                 let missing = all.score(case, instance, &posterior.queries, store);
                 all.reads_networks |= instance.plan().has_networks();
+                if asks(Metric::is_binary) {
+                    all.judge(case, instance, &posterior.queries, store);
+                }
                 if ranks {
                     all.rank(case, instance, &posterior.queries, store).at(case[0].span)?;
                 }
@@ -113,6 +119,28 @@ impl Predictions {
             ));
         }
         labels.iter().filter(|&&(answer, target)| answer.is_none() && target > 0.).count()
+    }
+
+    /// An example without `?` is one verdict. A case with `?` is one on each label.
+    fn judge(&mut self, case: &[&Example], instance: &Instance, values: &[Wide], store: &mut Store) {
+        let (open, top) = (case[0].open, values.iter().map(|value| value.ln()).fold(f64::NEG_INFINITY, f64::max));
+        let verdict = |score: f64, is_true| Verdict { score, is_predicted: score > 0.5f64.ln(), is_true };
+        if open.is_ground() {
+            return case.iter().for_each(|example| self.verdicts.add(Term::NIL, verdict(top, example.target > 0.5)));
+        }
+        let mut right: HashSet<Term> =
+            case.iter().filter(|example| example.target > 0.5).map(|example| label(store, open, example.atom)).collect();
+        let best = values.iter().position(|value| value.ln() == top);
+        for (at, (&answer, value)) in instance.answers().iter().zip(values).enumerate() {
+            let label = label(store, open, answer);
+            let own = verdict(value.ln(), right.remove(&label));
+            let is_predicted = if case[0].loss == Loss::Multilabel { own.is_predicted } else { best == Some(at) };
+            self.verdicts.add(label, Verdict { is_predicted, ..own });
+        }
+        for example in case {
+            let label = label(store, open, example.atom);
+            right.remove(&label).then(|| self.verdicts.add(label, verdict(f64::NEG_INFINITY, true)));
+        }
     }
 
     fn rank(&mut self, case: &[&Example], instance: &Instance, values: &[Wide], store: &mut Store) -> Result<()> {

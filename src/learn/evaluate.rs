@@ -4,16 +4,16 @@ use super::cases::Predictions;
 use super::examples::{Example, examples, theories};
 use super::metrics::mean;
 use super::plot::plot;
-use super::{Mined, Plot};
+use super::{Mined, Plot, Setting};
 use crate::diagnostic::{At, Result, fault};
 use crate::infer::{Planner, Runtime};
-use crate::program::{Declarations, Evaluate, Metric, Semantics};
+use crate::program::{Evaluate, Metric, Semantics};
 use crate::syntax::show;
 use crate::term::Term;
 use hashbrown::{HashMap, HashSet};
 use std::sync::Arc;
 
-/// The results of an `evaluate` or a `mine` block.
+/// The results of an `evaluate`, `cross_validate` or `mine` block.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Evaluation {
@@ -35,8 +35,29 @@ pub struct Evaluation {
     pub mined: Option<Arc<Mined>>,
     /// The examples whose label is not among the answers at all. They count as wrong.
     pub unprovable: usize,
-    /// One entry for each value of the unbound variables in `on`, if it has any.
+    /// One entry for each value of the unbound variables in `on`, if it has any, or for each run of `cross_validate`.
     pub groups: Vec<Evaluation>,
+}
+
+impl Evaluation {
+    /// Each metric is the mean over the groups that have it.
+    pub(crate) fn mean_of(name: String, groups: Vec<Evaluation>) -> Evaluation {
+        let (all, mut seen): (Vec<&(String, f64)>, _) = (groups.iter().flat_map(|group| &group.metrics).collect(), HashSet::new());
+        let names = all.iter().map(|(name, _)| name).filter(|&name| seen.insert(name.clone()));
+        let of_groups = |name: &String| (name.clone(), mean(all.iter().filter(|each| each.0 == *name).map(|each| each.1)));
+        let (metrics, sum) = (names.map(of_groups).collect(), |count: fn(&Evaluation) -> usize| groups.iter().map(count).sum());
+        Evaluation {
+            name,
+            metrics,
+            semantics: groups.first().map(|first| first.semantics).unwrap_or_default(),
+            cases: sum(|group| group.cases),
+            axioms: sum(|group| group.axioms),
+            unprovable: sum(|group| group.unprovable),
+            has_collapsed: groups.iter().any(|group| group.has_collapsed),
+            groups,
+            ..Evaluation::default()
+        }
+    }
 }
 
 /// Groups items in order of first appearance.
@@ -60,7 +81,7 @@ fn evaluate_group(
     metrics: &[Metric],
 ) -> Result<Evaluation> {
     let cases = grouped(group.iter().copied(), |example| example.open);
-    let Predictions { scores, mut rankings, unprovable, reads_networks } = Predictions::of(planner, &cases, block)?;
+    let Predictions { scores, mut rankings, mut verdicts, unprovable, reads_networks } = Predictions::of(planner, &cases, metrics, block.plot.is_some())?;
     let (totals, store, mut values) = (rankings.totals(), &planner.grounder.store, Vec::new());
     for &metric in metrics {
         let name = metric.name().to_string();
@@ -68,6 +89,7 @@ fn evaluate_group(
             Metric::LabelPrecision => values.extend(
                 totals.precisions().map(|(at, value)| (format!("{name}({})", show(store, rankings.labels[at])), value)),
             ),
+            _ if metric.is_binary() => values.push((name, verdicts.metric(metric)?)),
             _ if metric.ranks_labels() => values.push((name, totals.metric(metric))),
             _ => values.extend(scores.metric(metric).map(|value| (name, value))),
         }
@@ -86,31 +108,33 @@ fn evaluate_group(
 }
 
 /// The block's metrics, or else the usual one for each kind of set. Each must have a set to measure.
-fn metrics(block: &Evaluate, has_examples: bool, has_theories: bool) -> Result<Vec<Metric>> {
+fn metrics(block: &Evaluate, has_examples: bool, has_theories: bool, has_numbers: bool) -> Result<Vec<Metric>> {
     let has_sets = |&metric: &Metric| if metric == Metric::Satisfaction { has_theories } else { has_examples };
     let unmet = block.metrics.iter().find(|metric| !has_sets(metric)).map(|metric| metric.name());
     if let Some(name) = unmet.or(block.plot.as_ref().filter(|_| !has_examples).map(|_| "plot")) {
         let kind = if has_examples { "a theory" } else { "examples" };
         return Err(fault(format!("`{name}` needs {kind}"), format!("name {kind} in `on`")));
     }
-    let usual = [Metric::Accuracy, Metric::Satisfaction].into_iter().filter(has_sets);
+    let usual = [if has_numbers { Metric::SquaredError } else { Metric::Accuracy }, Metric::Satisfaction].into_iter().filter(has_sets);
     Ok(if block.metrics.is_empty() { usual.collect() } else { block.metrics.clone() })
 }
 
-pub fn evaluate(runtime: &Runtime, declarations: &Declarations, block: &Evaluate) -> Result<Evaluation> {
-    let mut planner = Planner::new(runtime);
-    let examples = examples(&mut planner, &declarations.examples, &block.on)?;
+pub fn evaluate(outer: Runtime, setting: Setting, block: &Evaluate) -> Result<Evaluation> {
+    let (runtime, declarations) = (&setting.situation.runtime(outer), setting.declarations);
+    let (mut planner, has_groups) = (Planner::new(runtime), block.on.goals.iter().any(|goal| !goal.0.is_ground()));
+    if let Some(goal) = block.on.goals.iter().find(|goal| declarations.advice(&planner.grounder.store, goal.0).is_some()) {
+        return Err(fault("advice cannot be evaluated", "`train` reports how well the labels agree with it").at(goal.2));
+    }
+    let mut examples = examples(&mut planner, &declarations.examples, &block.on)?;
+    setting.close_worlds(&mut planner, &block.on, &mut examples, has_groups)?;
+    let numbers = examples.iter().map(|example| example.number(setting.situation, &planner.grounder.store));
+    let has_numbers = numbers.collect::<Result<Vec<_>>>()?.iter().any(Option::is_some);
     let theories = theories::<f64>(&mut planner, declarations, &block.on)?;
-    let wanted = metrics(block, !examples.is_empty(), !theories.is_empty()).at(block.span)?;
-    let has_groups = block.on.goals.iter().any(|goal| !goal.0.is_ground());
+    let wanted = metrics(block, !examples.is_empty(), !theories.is_empty(), has_numbers).at(block.span)?;
     let groups = grouped(&examples, |example| if has_groups { example.group } else { Term::NIL });
     let groups = groups.iter().map(|group| evaluate_group(&mut planner, group, block, &wanted));
     let groups = groups.collect::<Result<Vec<_>>>().at(block.span)?;
-    let all: Vec<&(String, f64)> = groups.iter().flat_map(|group| &group.metrics).collect();
-    let mut seen = HashSet::new();
-    let names = all.iter().map(|(name, _)| name).filter(|name| seen.insert(*name));
-    let of_groups = |name: &String| (name.clone(), mean(all.iter().filter(|each| each.0 == *name).map(|each| each.1)));
-    let (mut metrics, mut levels, mut axioms): (Vec<_>, _, _) = (names.map(of_groups).collect(), Vec::new(), 0);
+    let (mut all, mut levels) = (Evaluation { semantics: planner.semantics, ..Evaluation::mean_of(block.name.clone(), groups) }, Vec::new());
     for (mut theory, _) in theories.into_iter().filter(|_| wanted.contains(&Metric::Satisfaction)) {
         levels.push(
             theory
@@ -118,19 +142,11 @@ pub fn evaluate(runtime: &Runtime, declarations: &Declarations, block: &Evaluate
                 .at(block.span)?
                 .satisfaction,
         );
-        axioms += theory.len();
+        all.axioms += theory.len();
     }
-    metrics.extend(levels.into_iter().reduce(f64::min).map(|least| (Metric::Satisfaction.name().to_string(), least)));
-    Ok(Evaluation {
-        name: block.name.clone(),
-        semantics: planner.semantics,
-        metrics,
-        cases: groups.iter().map(|group| group.cases).sum(),
-        axioms,
-        unprovable: groups.iter().map(|group| group.unprovable).sum(),
-        plot: groups.first().filter(|_| !has_groups).and_then(|only| only.plot.clone()),
-        has_collapsed: groups.iter().any(|group| group.has_collapsed),
-        mined: None,
-        groups: if has_groups { groups.clone() } else { Vec::new() },
-    })
+    all.metrics.extend(levels.into_iter().reduce(f64::min).map(|least| (Metric::Satisfaction.name().to_string(), least)));
+    if !has_groups {
+        all.plot = all.groups.pop().and_then(|only| only.plot);
+    }
+    Ok(all)
 }

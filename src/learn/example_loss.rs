@@ -1,6 +1,9 @@
-//! The loss of each example, as terms over the probabilities of goals.
+//! The loss of each example and of the advice on it, as terms over the probabilities of goals.
 
+use super::advice::AdviceTerm;
+use super::direct::{Direct, Directs};
 use super::examples::Example;
+use super::situation::Situation;
 use crate::diagnostic::{At, Fault, Result, fault};
 use crate::infer::{Batch, Instance, Planner};
 use crate::program::{Loss, Semantics};
@@ -14,13 +17,15 @@ use smallvec::SmallVec;
 /// The examples whose tensors a network is run on together, when grounding prunes by it.
 const LOOK_AHEAD: usize = 64;
 
-/// A loss as a function of one goal's probability.
+/// A loss as a function of one goal's probability, or of a predicted number.
 #[derive(Clone, Copy)]
 enum Penalty {
     /// `scale * ln(reference / p)`
-    Surprise { scale: f64, reference: f64 },
+    Surprise { scale: f64, log_reference: f64 },
     /// `scale * (p - target)^2`
     Squared { scale: f64, target: f64 },
+    /// `scale * (number - target)^2 / 2`
+    Error { scale: f64, target: f64 },
 }
 
 impl Penalty {
@@ -28,52 +33,62 @@ impl Penalty {
         !matches!(self, Penalty::Squared { target: 0., .. })
     }
 
+    fn scale(self) -> f64 {
+        let (Penalty::Surprise { scale, .. } | Penalty::Squared { scale, .. } | Penalty::Error { scale, .. }) = self;
+        scale
+    }
+
     /// The loss, and its derivative by the logarithm of the probability or, at zero, by the probability.
     fn at(self, log: f64) -> (f64, f64) {
         match self {
-            Penalty::Surprise { scale, reference } => (scale * (reference.ln() - log), -scale),
+            Penalty::Surprise { scale, log_reference } => (scale * (log_reference - log), -scale),
             Penalty::Squared { scale, target } => (
                 scale * (log.exp() - target).powi(2),
                 2. * scale * (log.exp() - target) * if log.is_finite() { log.exp() } else { 1. },
             ),
+            Penalty::Error { scale, target } => (scale * (log - target).powi(2) / 2., scale * (log - target)),
         }
     }
 }
 
+enum Reading {
+    Planned(Box<(Term, Instance)>),
+    Direct(Direct),
+}
+
 struct Part {
-    goal: Term,
-    instance: Instance,
+    reading: Reading,
     penalty: Penalty,
 }
 
+#[derive(Default)]
 pub struct ExampleLoss {
     /// The examples that can be trained on, each with the parts of its loss.
     items: Vec<(Example, SmallVec<[Part; 1]>)>,
+    directs: Directs,
+    /// Whether any part is not direct.
+    pub has_plans: bool,
     skips_unprovable: bool,
     /// How often one was left out for having no proof.
     pub skipped: usize,
 }
 
-fn penalties(planner: &mut Planner, example: &Example) -> SmallVec<[(Term, Penalty); 2]> {
-    let Example { atom, target, weight: scale, .. } = *example;
-    let surprise = |share: f64, reference| Penalty::Surprise { scale: scale * share, reference };
-    let mut penalties = SmallVec::new();
-    match example.loss {
-        Loss::SquaredError => penalties.push((atom, Penalty::Squared { scale, target })),
-        Loss::Divergence => penalties.extend((target > 0.).then(|| (atom, surprise(target, target)))),
-        Loss::CrossEntropy | Loss::Multilabel => {
-            penalties.extend((target > 0.).then(|| (atom, surprise(target, 1.))));
-            // The negation has its own circuit, since 1 - p loses all its digits as p nears 1.
-            penalties.extend(
-                (target < 1.).then(|| (planner.grounder.store.build("\\+", &[atom]), surprise(1. - target, 1.))),
-            );
-        }
-    }
-    penalties
+/// Each with whether it is of the example's negation, which has its own circuit, since 1 - p loses all its digits as p
+/// nears 1.
+fn penalties(example: &Example, number: Option<f64>) -> impl Iterator<Item = (bool, Penalty)> {
+    let Example { target, weight: scale, .. } = *example;
+    let surprise = |share: f64, log_reference| (share > 0.).then_some(Penalty::Surprise { scale: scale * share, log_reference });
+    let both = match (number, example.loss) {
+        (Some(number), _) => [Some(Penalty::Error { scale: scale * target, target: number }), None],
+        (_, Loss::SquaredError) => [Some(Penalty::Squared { scale, target }), None],
+        (_, Loss::Divergence) => [surprise(target, target.ln()), None],
+        (_, Loss::CrossEntropy | Loss::Multilabel) => [surprise(target, 0.), surprise(1. - target, 0.)],
+    };
+    [false, true].into_iter().zip(both).filter_map(|(is_negated, penalty)| Some((is_negated, penalty?)))
 }
 
 /// Adds, with the target 0, every answer of a multi-label case that is not one of its examples.
-fn add_negatives(planner: &mut Planner, examples: &mut Vec<Example>) -> Result<()> {
+pub fn add_negatives(planner: &mut Planner, examples: &mut Vec<Example>) -> Result<()> {
     let is_multilabel = |example: &&Example| example.loss == Loss::Multilabel;
     let listed: HashSet<Term> = examples.iter().filter(is_multilabel).map(|example| example.atom).collect();
     let (mut cases, mut negatives) = (HashSet::new(), Vec::new());
@@ -91,11 +106,11 @@ fn add_negatives(planner: &mut Planner, examples: &mut Vec<Example>) -> Result<(
 }
 
 fn unprovable(planner: &Planner, example: &Example, goal: Term) -> Fault {
-    let atom = show(&planner.grounder.store, example.atom);
-    let message = if goal == example.atom {
-        format!("the example {atom} has no proof")
-    } else {
-        format!("the negative example {atom} is always true")
+    let (store, atom) = (&planner.grounder.store, show(&planner.grounder.store, example.atom));
+    let message = match store.parts(goal) {
+        _ if goal == example.atom => format!("the example {atom} has no proof"),
+        Some(("\\+", &[negated])) if negated == example.atom => format!("the negative example {atom} is always true"),
+        _ => format!("the advice on {atom} needs {}, which has no proof", show(store, goal)),
     };
     let cause = if let Semantics::TopValues(_) = planner.semantics {
         "keep more values"
@@ -107,29 +122,50 @@ fn unprovable(planner: &Planner, example: &Example, goal: Term) -> Fault {
 
 /// Grounds again what depends on the weights. Gives the fault for an example that now has no proof.
 fn replan(planner: &mut Planner, example: &Example, parts: &mut [Part]) -> Result<Option<Fault>> {
-    for part in parts.iter_mut().filter(|part| part.instance.is_volatile()) {
-        part.instance = planner.event(part.goal).at(example.span)?;
-        if part.penalty.needs_proof() && part.instance.plan().is_impossible() {
-            return Ok(Some(unprovable(planner, example, part.goal)));
+    for Part { reading, penalty } in parts {
+        let Reading::Planned(planned) = reading else { continue };
+        if planned.1.is_volatile() {
+            planned.1 = planner.event(planned.0).at(example.span)?;
+            if penalty.needs_proof() && planned.1.plan().is_impossible() {
+                return Ok(Some(unprovable(planner, example, planned.0)));
+            }
         }
     }
     Ok(None)
 }
 
 impl ExampleLoss {
-    pub fn new(planner: &mut Planner, mut examples: Vec<Example>, skips_unprovable: bool) -> Result<ExampleLoss> {
-        add_negatives(planner, &mut examples)?;
-        let mut loss = ExampleLoss { items: Vec::with_capacity(examples.len()), skips_unprovable, skipped: 0 };
+    /// `advice` is in the order of its examples.
+    pub fn new(
+        planner: &mut Planner,
+        situation: &Situation,
+        examples: Vec<Example>,
+        advice: Vec<AdviceTerm>,
+        skips_unprovable: bool,
+    ) -> Result<ExampleLoss> {
+        let mut loss = ExampleLoss { items: Vec::with_capacity(examples.len()), skips_unprovable, ..Default::default() };
         let mut is_impossible = HashMap::new();
         let atoms: Vec<Term> = examples.iter().map(|example| example.atom).collect();
         'examples: for (at, example) in examples.into_iter().enumerate() {
             if at % LOOK_AHEAD == 0 {
                 planner.weights_changed();
                 planner.expect(atoms[at..].iter().copied().take(LOOK_AHEAD));
+                planner.runtime.limits.check_cancelled()?;
             }
-            planner.runtime.limits.check_cancelled()?;
+            let own = penalties(&example, example.number(situation, &planner.grounder.store)?);
+            let advice = advice[advice.partition_point(|term| term.example < at)..].iter();
+            let advice = advice.take_while(|term| term.example == at).map(|term| {
+                (term.goal, (term.is_negated, Penalty::Surprise { scale: term.scale, log_reference: 0. }))
+            });
             let mut parts = SmallVec::new();
-            for (goal, penalty) in penalties(planner, &example) {
+            for (mut goal, (is_negated, penalty)) in own.map(|own| (example.atom, own)).chain(advice) {
+                if let Some(direct) = loss.directs.find(situation, &planner.grounder.store, goal, is_negated)? {
+                    parts.push(Part { reading: Reading::Direct(direct), penalty });
+                    continue;
+                }
+                if is_negated {
+                    goal = planner.grounder.store.build("\\+", &[goal]);
+                }
                 let instance = planner.event(goal).at(example.span)?;
                 let is_wanted = penalty.needs_proof() && !instance.is_volatile();
                 // The instance is kept beside the answer, so that no other plan can come to have its address.
@@ -141,7 +177,8 @@ impl ExampleLoss {
                     }
                     return Err(unprovable(planner, &example, goal));
                 }
-                parts.push(Part { goal, instance, penalty });
+                loss.has_plans = true;
+                parts.push(Part { reading: Reading::Planned(Box::new((goal, instance))), penalty });
             }
             loss.items.push((example, parts));
         }
@@ -152,32 +189,62 @@ impl ExampleLoss {
         self.items.len()
     }
 
-    /// The mean loss of some examples, as a number and as a node on the tape.
-    pub fn loss(&mut self, planner: &mut Planner, chosen: &[usize], mode: Mode) -> Result<(f64, Tensor)> {
-        planner.weights_changed();
-        planner.expect(chosen.iter().map(|&at| self.items[at].0.atom));
-        let mut provable = Vec::with_capacity(chosen.len());
-        for &at in chosen {
-            let (example, parts) = &mut self.items[at];
-            match replan(planner, example, parts)? {
-                None => provable.push(at),
-                Some(_) if self.skips_unprovable => self.skipped += 1,
-                Some(fault) => return Err(fault),
+    fn direct_parts(&self, item: usize) -> impl Iterator<Item = (Direct, Penalty)> + Clone {
+        let direct = |part: &Part| if let Reading::Direct(direct) = part.reading { Some((direct, part.penalty)) } else { None };
+        self.items[item].1.iter().filter_map(direct)
+    }
+
+    /// For each case of a learner, how many examples read it directly, and the weight of those terms.
+    pub fn weights(&self, learner: usize) -> Vec<[f64; 2]> {
+        let mut weights = Vec::new();
+        for item in 0..self.len() {
+            for (at, (direct, penalty)) in self.direct_parts(item).enumerate().filter(|each| each.1.0.learner as usize == learner) {
+                weights.resize(weights.len().max(direct.case as usize + 1), [0.; 2]);
+                let [count, mass] = &mut weights[direct.case as usize];
+                (*count, *mass) = ((*count + f64::from(at == 0)).max(f64::MIN_POSITIVE), *mass + penalty.scale());
             }
         }
-        let with_example = |&at: &usize| self.items[at].1.iter().map(move |part| (at, part));
-        let parts: Vec<(usize, &Part)> = provable.iter().flat_map(with_example).collect();
-        let batch = Batch::run(planner.runtime, parts.iter().map(|(_, part)| part.instance.item()), mode)?;
-        let (losses, total) = batch.loss(|item, log| {
-            let (loss, slope) = parts[item].1.penalty.at(log);
-            (loss / chosen.len() as f64, slope / chosen.len() as f64)
-        })?;
-        if let Some((&(at, part), loss)) = parts.iter().zip(&losses).find(|(_, loss)| !loss.is_finite()) {
-            let message =
-                format!("the loss is {loss}, because {} has probability 0", show(&planner.grounder.store, part.goal));
+        weights.into_iter().map(|[count, mass]: [f64; 2]| [count.ceil(), mass]).collect()
+    }
+
+    /// The summed loss of some examples, divided by `count`, as a number and as nodes on the tape.
+    pub fn loss(&mut self, planner: &mut Planner, chosen: &[usize], count: usize, mode: Mode) -> Result<(f64, Vec<Tensor>)> {
+        let shared = |penalty: Penalty, log| {
+            let (loss, slope) = penalty.at(log);
+            (loss / count as f64, slope / count as f64)
+        };
+        let (mut provable, mut tapes) = (chosen.to_vec(), Vec::new());
+        if self.has_plans {
+            planner.weights_changed();
+            planner.expect(chosen.iter().map(|&at| self.items[at].0.atom));
+            provable.clear();
+            for &at in chosen {
+                let (example, parts) = &mut self.items[at];
+                match replan(planner, example, parts)? {
+                    None => provable.push(at),
+                    Some(_) if self.skips_unprovable => self.skipped += 1,
+                    Some(fault) => return Err(fault),
+                }
+            }
+        }
+        let direct = self.directs.loss(provable.iter().flat_map(|&at| self.direct_parts(at)), mode, &mut tapes, shared)?;
+        if !self.has_plans {
+            return Ok((direct, tapes));
+        }
+        let mut parts = Vec::with_capacity(provable.len());
+        for (at, part) in provable.iter().flat_map(|&at| self.items[at].1.iter().map(move |part| (at, part))) {
+            if let Reading::Planned(planned) = &part.reading {
+                parts.push((at, &**planned, part.penalty));
+            }
+        }
+        let batch = Batch::run(planner.runtime, parts.iter().map(|(_, planned, _)| planned.1.item()), mode)?;
+        let (losses, total) = batch.loss(|item, log| shared(parts[item].2, log))?;
+        if let Some((&(at, &(goal, _), _), loss)) = parts.iter().zip(&losses).find(|(_, loss)| !loss.is_finite()) {
+            let message = format!("the loss is {loss}, because {} has probability 0", show(&planner.grounder.store, goal));
             return Err(fault(message, "keep computed probabilities away from 0 and 1, or use `loss = squared_error`")
                 .at(self.items[at].0.span));
         }
-        Ok((losses.iter().sum(), total))
+        tapes.push(total);
+        Ok((direct + losses.iter().sum::<f64>(), tapes))
     }
 }

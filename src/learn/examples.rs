@@ -1,15 +1,17 @@
 //! Lists the examples and the theories that an action names, and adds the facts that it is given.
 
+use super::Situation;
 use crate::diagnostic::{At, Result, Span, fault};
 use crate::ground::{Grounder, Truth};
 use crate::infer::fuzzy::Degree;
 use crate::infer::theory::{Axioms, Theory};
 use crate::infer::{Planner, Runtime};
-use crate::program::{BodyCompiler, Database, Declarations, ExampleBlock, Loss, Module, Sets};
+use crate::program::{BodyCompiler, Database, Declarations, ExampleBlock, Loss, Module, Prediction, Sets};
 use crate::syntax::show;
-use crate::term::{Term, arithmetic};
+use crate::term::{Store, Term, arithmetic};
 use std::sync::Arc;
 
+#[derive(Clone, Copy)]
 pub struct Example {
     pub atom: Term,
     /// The atom with a variable for each `?`.
@@ -20,6 +22,17 @@ pub struct Example {
     /// The goal in `on`, with its variables bound.
     pub group: Term,
     pub span: Span,
+}
+
+impl Example {
+    /// Its label, if it is of a learned predicate that predicts a number.
+    pub fn number(&self, situation: &Situation, store: &Store) -> Result<Option<f64>> {
+        let block = situation.block_of(store, self.atom).map(|at| &situation.networks.program.declarations.learned[at]);
+        let Some(Prediction::Number(at)) = block.map(|block| block.prediction) else { return Ok(None) };
+        let number = store.as_f64(store.args(self.atom)[at]).filter(|_| store.args(self.open).get(at).is_some_and(|arg| !arg.is_ground()));
+        let message = || format!("the example {} has no number marked `?`", show(store, self.atom));
+        number.map(Some).ok_or_else(|| fault(message(), "write it as `price(X, ?Value)`, with a number for the value").at(self.span))
+    }
 }
 
 /// The theories among the sets, each with its weight.
@@ -90,9 +103,10 @@ pub fn examples(planner: &mut Planner, blocks: &[ExampleBlock], sets: &Sets) -> 
 }
 
 /// The program's database, with the facts of `given` added.
-pub fn with_given(runtime: &Runtime, sets: &Sets) -> Result<Database> {
+pub fn with_given(runtime: &Runtime, goals: &[(Term, Span)]) -> Result<Database> {
     let (mut database, mut grounder) = (runtime.database.clone(), Grounder::new(runtime.world()));
-    for &(given, span) in &sets.given {
+    for &(given, span) in goals {
+        let given = grounder.store.renumber(given).0;
         let (goal, variables) = grounder.store.extended(given, None, 1);
         let facts = grounder.solve(goal).at(span)?;
         if facts.len() == 0 {
@@ -120,7 +134,7 @@ pub fn with_given(runtime: &Runtime, sets: &Sets) -> Result<Database> {
             database.relation(name, args.len(), span).add_facts(args.to_vec(), 1);
         }
     }
-    if !sets.given.is_empty() {
+    if !goals.is_empty() {
         database.store = Arc::new(grounder.store.flattened());
     }
     Ok(database)

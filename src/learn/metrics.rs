@@ -39,6 +39,7 @@ impl Scores {
                     .iter()
                     .map(|&(log, target)| -weighted(target, log) - weighted(1. - target, (-log.exp_m1()).ln())),
             ),
+            Metric::LogLikelihood => -self.metric(Metric::NegativeLogLikelihood)?,
             Metric::SquaredError => mean(self.errors.iter().map(|error| error * error)),
             Metric::RootSquaredError => self.metric(Metric::SquaredError)?.sqrt(),
             Metric::AbsoluteError => mean(self.errors.iter().map(|error| error.abs())),

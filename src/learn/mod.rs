@@ -1,6 +1,16 @@
-//! Examples and theories, the objective over them, the training loop, metrics, and mining.
+//! Examples and theories, the objective over them, the training loop, learned predicates, metrics, and mining.
 
+mod advice;
+mod binary;
+mod boost;
 mod cases;
+mod direct;
+mod growth;
+mod learner;
+mod model;
+mod reasons;
+mod situation;
+mod unlisted;
 mod evaluate;
 mod example_loss;
 mod examples;
@@ -16,6 +26,10 @@ mod objective;
 mod plot;
 mod train;
 
+pub use advice::AdviceUse;
+pub use model::Model;
+pub use reasons::{Diagram, DiagramBox, FiredClause, Learned, Reason};
+pub use situation::Situation;
 pub use evaluate::{Evaluation, evaluate};
 pub use examples::with_given;
 pub use learnt::{clause_text, learnable_clauses};
@@ -23,3 +37,14 @@ pub use mine::{Cell, Mined, MinedRule, Table, mine};
 pub use networks::Networks;
 pub use plot::{Concept, Plot};
 pub use train::{Progress, Session, Training, train};
+
+use crate::program::{Action, Declarations};
+
+/// What an action runs in.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub situation: &'a Situation,
+    pub declarations: &'a Declarations,
+    /// The actions that share its model, itself among them.
+    pub actions: &'a [Action],
+}

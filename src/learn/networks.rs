@@ -1,13 +1,14 @@
 //! A program's networks, each built when it is first used.
 
+use super::Model;
 use super::layers::LayerReader;
 use crate::diagnostic::{At, Fault, Result, Span, fault, suggest};
 use crate::ground::{Grounder, Output};
 use crate::infer::{Learners, Runtime};
 use crate::limits::Limits;
-use crate::program::Loaded;
+use crate::program::{Database, LearnBlock, Loaded};
 use crate::random::Stream;
-use crate::syntax::{Writer, show};
+use crate::syntax::{Operators, Writer, show};
 use crate::tensor::{Array, Initial, Kernels, Link, Lookup, Mode, Network, Parameters, Scores, SourceRef};
 use crate::term::{Store, Term};
 use candle_core::Tensor;
@@ -24,27 +25,61 @@ struct Built {
 }
 
 pub struct Networks {
-    program: Arc<Loaded>,
+    pub(super) program: Arc<Loaded>,
     /// The program's data, which some layers are fitted to.
-    pub arrays: Vec<Array>,
-    limits: Limits,
+    pub arrays: Arc<[Array]>,
+    pub(super) limits: Limits,
     random: Stream,
     pub parameters: Arc<Parameters>,
     built: Mutex<Built>,
+    /// One for each `learn` block.
+    models: Vec<Mutex<Model>>,
 }
 
 impl Networks {
     /// `random` is the stream that the program's rules draw from. `saved` describes the networks of a loaded model.
     pub fn new(
         program: Arc<Loaded>,
-        arrays: Vec<Array>,
+        arrays: Arc<[Array]>,
         limits: Limits,
         random: Stream,
         parameters: Parameters,
         saved: BTreeMap<String, String>,
     ) -> Networks {
         let built = Mutex::new(Built { descriptions: saved, ..Built::default() });
-        Networks { program, arrays, limits, random, parameters: Arc::new(parameters), built }
+        let writer = Writer::quoted(&program.database.store, Operators::standard());
+        let untrained = |block: &LearnBlock| Model { classes: block.classes.iter().map(|&class| writer.text(class)).collect(), ..Model::default() };
+        let models = program.declarations.learned.iter().map(untrained).map(Mutex::new).collect();
+        Networks { program, arrays, limits, random, parameters: Arc::new(parameters), built, models }
+    }
+
+    /// The same program with nothing trained, and with first weights that depend on `number`.
+    pub fn fresh(&self, number: u64) -> Networks {
+        let parameters = Parameters::new(self.parameters.random.numbered(number), []);
+        Networks::new(self.program.clone(), self.arrays.clone(), self.limits.clone(), self.random, parameters, BTreeMap::new())
+    }
+
+    /// That of the `learn` block at this position.
+    pub fn model(&self, number: usize) -> MutexGuard<'_, Model> {
+        self.models[number].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives what puts all that is learnt back as it is now.
+    pub fn snapshot(&self) -> impl FnOnce() {
+        let models: Vec<Model> = (0..self.models.len()).map(|number| self.model(number).clone()).collect();
+        let parameters = self.parameters.snapshot();
+        move || {
+            parameters.restore();
+            models.into_iter().enumerate().for_each(|(number, model)| *self.model(number) = model);
+        }
+    }
+
+    /// Lends a grounder for rules that read nothing that learns.
+    pub(super) fn with_grounder<T>(&self, database: &Database, work: impl FnOnce(&mut Grounder) -> T) -> T {
+        let (operators, arrays, limits, random) = (&self.program.operators, &*self.arrays, &self.limits, self.random);
+        let (learners, kernels, output, semantics) = (&NoLearners, Kernels::Fused, &Output::default(), [None; 2]);
+        let runtime = Runtime { database, operators, arrays, learners, limits, kernels, random, output, semantics };
+        work(&mut Grounder::new(runtime.world()))
     }
 
     /// Builds every network that is not a family, so that its faults show at once.
@@ -91,12 +126,13 @@ impl Networks {
         self.declared().any(|declared| declared == (name, arity))
     }
 
-    /// What an optimiser can name: the networks, the predicates with learnable probabilities, and `t`.
+    /// What an optimiser can name: the networks, the learned predicates, those with learnable probabilities, and `t`.
     pub fn groups(&self) -> Vec<String> {
         let database = &self.program.database;
         let predicates = database.choices.iter().filter_map(|rule| rule.learnable_group(&database.store));
         let mut groups: Vec<String> =
             self.declared().map(|(name, _)| show(&database.store, Term::named(name))).chain(predicates).collect();
+        groups.extend(self.program.declarations.learned.iter().map(LearnBlock::indicator));
         groups.push("t".to_string());
         groups.dedup();
         groups
@@ -153,15 +189,12 @@ impl Networks {
 
 impl Learners for Networks {
     fn network(&self, store: &Store, name: Term, link: Option<Link>) -> Result<SourceRef> {
-        let (Loaded { database, operators, .. }, text) =
-            (&*self.program, Writer::quoted(store, &self.program.operators).text(name));
+        let text = Writer::quoted(store, &self.program.operators).text(name);
         if !self.built().networks.contains_key(&text) {
-            let (arrays, limits, random, output) = (&self.arrays, &self.limits, self.random, &Output::default());
-            let (learners, kernels, semantics) = (&NoLearners, Kernels::Fused, [None; 2]);
-            let runtime = Runtime { database, operators, arrays, learners, limits, kernels, random, output, semantics };
-            let mut grounder = Grounder::new(runtime.world());
-            let name = grounder.store.import(store, name);
-            self.build(&mut grounder, name, 0)?;
+            self.with_grounder(&self.program.database, |grounder| {
+                let name = grounder.store.import(store, name);
+                self.build(grounder, name, 0)
+            })?;
         }
         let (network, scores) = self.built().networks[&text].clone();
         match (link, network.link()) {
@@ -183,12 +216,12 @@ impl Learners for Networks {
     }
 }
 
-/// A network's layers may depend on data, but not on anything that learns.
+/// A network's layers and a mode's rules may depend on data, but not on anything that learns.
 struct NoLearners;
 
 impl Learners for NoLearners {
     fn network(&self, _: &Store, _: Term, _: Option<Link>) -> Result<SourceRef> {
-        Err(fault("a network's layers depend on something that learns", "give them by a rule over data alone"))
+        Err(fault("a network's layers or a mode's rule depend on something that learns", "write the rule over data alone"))
     }
 
     fn table(&self, _: &str, _: &str, _: &[usize], _: Initial) -> Result<SourceRef> {

@@ -1,19 +1,21 @@
-//! The one objective: the mean loss of an action's examples, plus the loss of each of its theories.
+//! The one objective: the mean loss of an action's examples and of the advice on them, plus the loss of each of its theories.
 
-use super::example_loss::ExampleLoss;
+use super::Setting;
+use super::advice::{Advised, advise};
+use super::example_loss::{ExampleLoss, add_negatives};
 use super::examples::{examples, theories};
 use super::learnt::check_starts;
 use crate::diagnostic::{At, Result, fault};
 use crate::infer::Planner;
 use crate::infer::theory::{Slice, Theory};
-use crate::program::{Declarations, Semantics, Sets};
+use crate::program::{Semantics, Sets};
 use crate::random::Stream;
 use crate::tensor::Mode;
 use candle_core::Tensor;
 
 /// The examples in a step, unless the block says otherwise.
 const BATCH: usize = 32;
-/// Outside training, the loss is found for this many examples at a time.
+/// The loss of all examples is found for this many examples at a time.
 const MEASURED_AT_ONCE: usize = 256;
 
 pub struct Objective<'a> {
@@ -21,6 +23,9 @@ pub struct Objective<'a> {
     /// The examples, as this epoch takes them.
     order: Vec<usize>,
     theories: Vec<(Theory<'a, f32>, f64)>,
+    pub advised: Advised,
+    /// The negative examples that a closed world added.
+    pub assumed: usize,
     batch: Option<usize>,
     epoch: usize,
     shuffle: Option<Stream>,
@@ -37,27 +42,43 @@ pub struct Loss {
     pub tapes: Vec<Tensor>,
 }
 
+/// Runs the backward pass of the sum of some nodes.
+pub fn backward(tapes: &[Tensor]) -> Result<()> {
+    if let Some((first, rest)) = tapes.split_first() {
+        rest.iter().try_fold(first.clone(), |sum, tape| sum + tape)?.backward()?;
+    }
+    Ok(())
+}
+
 impl<'a> Objective<'a> {
     /// Without a `batch`, each step takes the theories whole.
     pub fn new(
         planner: &mut Planner,
-        declarations: &'a Declarations,
+        setting: Setting<'a>,
         sets: &Sets,
         batch: Option<usize>,
     ) -> Result<Self> {
-        let listed = examples(planner, &declarations.examples, sets)?;
+        let Setting { situation, declarations, .. } = setting;
+        let used = situation.used().clone();
+        let mut listed = examples(planner, &declarations.examples, sets)?;
+        let assumed = setting.close_worlds(planner, sets, &mut listed, false)?;
+        // A learned predicate that only gives the examples their labels is not trained.
+        *situation.used() = used;
         if let Semantics::Sample(_) = planner.semantics {
             let hint = "train under `exact`, `top_k(K)`, `viterbi`, `top_values(K)` or `fuzzy(Logic)`";
             return Err(fault("`sample(N)` has no gradient", hint));
         }
-        let (has_examples, examples) = (!listed.is_empty(), ExampleLoss::new(planner, listed, sets.skips_unprovable));
+        add_negatives(planner, &mut listed)?;
+        let (mut advised, has_examples) = (advise(planner, situation, declarations, sets, &listed)?, !listed.is_empty());
+        advised.warnings.extend(setting.conflict(planner, &listed));
+        let examples = ExampleLoss::new(planner, situation, listed, std::mem::take(&mut advised.terms), sets.skips_unprovable);
         check_starts(planner)?;
         let (examples, theories) = (examples?, theories(planner, declarations, sets)?);
         if examples.len() == 0 && (has_examples || theories.is_empty()) {
             let span = sets.goals.first().map(|goal| goal.2).unwrap_or_default();
             return Err(fault("no example has a proof", "check the labels and the rules")).at(span);
         }
-        Ok(Objective { order: (0..examples.len()).collect(), examples, theories, batch, epoch: 1, shuffle: None })
+        Ok(Objective { order: (0..examples.len()).collect(), examples, theories, advised, assumed, batch, epoch: 1, shuffle: None })
     }
 
     pub fn examples(&self) -> usize {
@@ -66,6 +87,15 @@ impl<'a> Objective<'a> {
 
     pub fn axioms(&self) -> usize {
         self.theories.iter().map(|(theory, _)| theory.len()).sum()
+    }
+
+    /// Whether it reads anything but the atoms of learned predicates.
+    pub fn has_plans(&self) -> bool {
+        self.examples.has_plans || !self.theories.is_empty()
+    }
+
+    pub fn weights(&self, learner: usize) -> Vec<[f64; 2]> {
+        self.examples.weights(learner)
     }
 
     /// How often an example was left out for having no proof.
@@ -91,8 +121,8 @@ impl<'a> Objective<'a> {
         let (mut loss, batches) =
             (Loss { count: 1, ..Loss::default() }, self.order.chunks(self.batch.unwrap_or(BATCH)));
         if let Some(chosen) = batches.clone().nth(step % batches.len().max(1)) {
-            let (value, tape) = self.examples.loss(planner, chosen, mode)?;
-            loss = Loss { value, satisfaction: None, count: chosen.len(), tapes: vec![tape] };
+            let (value, tapes) = self.examples.loss(planner, chosen, chosen.len(), mode)?;
+            loss = Loss { value, satisfaction: None, count: chosen.len(), tapes };
         }
         let slice = self.batch.map(|rows| Slice { rows, step, shuffle: self.shuffle });
         self.add_theories(planner, self.epoch, slice, mode, loss)
@@ -120,13 +150,17 @@ impl<'a> Objective<'a> {
         Ok(self.add_theories(planner, self.epoch, None, planner.runtime.testing(), Loss::default())?.satisfaction)
     }
 
-    /// The loss of everything at once, with the settings of an epoch and with no gradient.
-    pub fn whole(&mut self, planner: &mut Planner, epoch: usize) -> Result<f64> {
-        let (mode, mut value) = (planner.runtime.testing(), 0.);
-        for chosen in self.order.chunks(MEASURED_AT_ONCE) {
-            value += self.examples.loss(planner, chosen, mode)?.0 * chosen.len() as f64;
+    /// The loss of everything, with the settings of an epoch. In a training mode it runs the backward pass too.
+    pub fn whole(&mut self, planner: &mut Planner, epoch: usize, mode: Mode) -> Result<f64> {
+        let (all, mut value): (Vec<usize>, _) = ((0..self.order.len()).collect(), 0.);
+        let finish = |tapes: &[Tensor]| mode.training.map_or(Ok(()), |_| backward(tapes));
+        let at_once = if self.examples.has_plans { MEASURED_AT_ONCE } else { 16 * MEASURED_AT_ONCE };
+        for (number, chosen) in all.chunks(at_once).enumerate() {
+            planner.runtime.limits.check_cancelled()?;
+            let (own, tapes) = self.examples.loss(planner, chosen, all.len(), mode.numbered(number))?;
+            value += finish(&tapes).map(|()| own)?;
         }
-        let loss = Loss { value: value / self.order.len().max(1) as f64, ..Loss::default() };
-        Ok(self.add_theories(planner, epoch, None, mode, loss)?.value)
+        let loss = self.add_theories(planner, epoch, None, mode, Loss { value, ..Loss::default() })?;
+        finish(&loss.tapes).map(|()| loss.value)
     }
 }

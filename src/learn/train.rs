@@ -1,14 +1,19 @@
 //! The training loop.
 
-use super::Networks;
+use super::advice::Advised;
+use super::learner::Learner;
+use super::growth::Growth;
+use super::{AdviceUse, Networks, Setting, Situation};
 use super::learnt::learnt_clauses;
-use super::objective::{Loss, Objective};
-use crate::diagnostic::{At, Result, fault, suggest};
+use super::objective::{Loss, Objective, backward};
+use crate::diagnostic::{At, Fault, Result, fault, suggest};
 use crate::infer::{Planner, Runtime};
-use crate::program::{Declarations, Optimizer, Semantics, Train};
+use crate::program::{Optimizer, Semantics, Train};
+use crate::random::Stream;
 use crate::syntax::show;
 use crate::tensor::{self, Method, Mode, Optimizers, covers};
 use crate::term::Store;
+use std::sync::Arc;
 use std::time::Instant;
 
 /// What a `train` block did.
@@ -17,6 +22,8 @@ use std::time::Instant;
 pub struct Training {
     /// The examples in one epoch.
     pub examples: usize,
+    /// Those of them that are negative because a closed world does not list them.
+    pub assumed_negatives: usize,
     /// The axioms of its theories.
     pub axioms: usize,
     /// What the examples' values meant.
@@ -35,6 +42,10 @@ pub struct Training {
     pub seconds: f64,
     /// Each clause with learnable probabilities, written with its learnt ones.
     pub learnt: Vec<String>,
+    /// One entry for each piece of its advice.
+    pub advice: Vec<AdviceUse>,
+    /// With advice: each example's atom, and the pieces that prefer it less those that avoid it.
+    pub advice_counts: Vec<(String, i64)>,
 }
 
 /// How far training has come.
@@ -106,16 +117,46 @@ struct Trainer<'a, 'p> {
     block: &'a Train,
     objective: Objective<'a>,
     groups: Option<Vec<String>>,
+    /// 0 once it is known that the optimisers have nothing to move.
     steps: usize,
+    epochs: usize,
+    growth: Growth,
     session: &'a mut Session,
 }
 
 impl Trainer<'_, '_> {
+    fn random(&self) -> Stream {
+        self.planner.runtime.random.named("train").numbered(self.session.action as u64).numbered(self.session.epochs as u64)
+    }
+
     /// Gives the mean loss, and the mean satisfaction if there is a theory. `epoch` counts within this block.
     fn epoch(&mut self, epoch: usize, observe: &mut dyn FnMut(Progress)) -> Result<(f64, Option<f64>)> {
         self.session.epochs += 1;
-        let (runtime, Session { optimizers, epochs: overall, action }) = (self.planner.runtime, &mut *self.session);
-        let random = runtime.random.named("train").numbered(*action as u64).numbered(*overall as u64);
+        let (stepped, epochs) = ((self.steps > 0).then(|| self.steps(epoch, observe)).transpose()?, self.epochs);
+        let (overall, random) = (self.session.epochs, self.random());
+        let grown = self.growth.epoch(&mut self.planner, &mut self.objective, (epoch, epochs), (overall, random))?;
+        if !self.session.optimizers.have_moved() {
+            let hint = "it must reach a network, a learned predicate or a probability such as `t(0.5)`, which the \
+                        optimiser's list must name";
+            self.steps = 0;
+            if !self.growth.has_grown {
+                return Err(fault("what this block trains on depends on nothing that can learn", hint));
+            }
+        }
+        if let Some(stepped) = stepped {
+            return Ok(stepped);
+        }
+        let testing = self.planner.runtime.testing();
+        let loss = grown.map_or_else(|| self.objective.whole(&mut self.planner, overall, testing), Ok)?;
+        observe(Progress { epoch, epochs, step: 1, steps: 1, loss });
+        self.objective.begin_epoch(overall, None);
+        Ok((loss, self.objective.satisfaction(&mut self.planner)?))
+    }
+
+    /// The optimisers' part of an epoch.
+    fn steps(&mut self, epoch: usize, observe: &mut dyn FnMut(Progress)) -> Result<(f64, Option<f64>)> {
+        let (runtime, random) = (self.planner.runtime, self.random());
+        let Session { optimizers, epochs: overall, .. } = &mut *self.session;
         let methods = methods(self.block, &mut self.planner.grounder.store, *overall)?;
         let method_for = |group: &str| {
             methods.iter().find(|(name, _)| name.as_ref().is_none_or(|name| covers(name, group))).map(|found| found.1)
@@ -132,33 +173,30 @@ impl Trainer<'_, '_> {
                 value += self.block.weight_penalty * f64::from(size.to_scalar::<f32>()?);
                 tapes.push((size * self.block.weight_penalty)?);
             }
-            if let Some((first, rest)) = tapes.split_first() {
-                rest.iter().try_fold(first.clone(), |sum, tape| sum + tape)?.backward()?;
-            }
+            backward(&tapes)?;
             optimizers.step(&self.networks.parameters, method_for);
             (done, total) = (done + count, total + value * count as f64);
             level = satisfaction.map(|own| level.unwrap_or(0.) + own / self.steps as f64);
             observe(Progress {
                 epoch,
-                epochs: self.block.epochs,
+                epochs: self.epochs,
                 step: step + 1,
                 steps: self.steps,
                 loss: total / done as f64,
             });
         }
-        if !optimizers.have_moved() {
-            let hint =
-                "it must reach a network or a probability such as `t(0.5)`, which the optimiser's list must name";
-            return Err(fault("what this block trains on depends on nothing that can learn", hint));
-        }
         Ok((total / done as f64, level))
     }
 
     fn run(&mut self, mut validation: Option<Objective>, observe: &mut dyn FnMut(Progress)) -> Result<Training> {
-        let (block, last_epoch, mut best) = (self.block, self.session.epochs + self.block.epochs, None);
+        let (block, last_epoch, mut best) = (self.block, self.session.epochs + self.epochs, None);
         let (examples, axioms) = (self.objective.examples(), self.objective.axioms());
         let mut report = Training { examples, axioms, semantics: self.planner.semantics, ..Training::default() };
-        for epoch in 1..=block.epochs {
+        if self.epochs > 0 {
+            let random = self.random();
+            self.growth.begin(&mut self.planner, &mut self.objective, random)?;
+        }
+        for epoch in 1..=self.epochs {
             let (loss, mut level) = self.epoch(epoch, observe)?;
             let is_enough = |level: Option<f64>| block.stop_at.is_some_and(|wanted| level >= Some(wanted));
             if is_enough(level) {
@@ -168,10 +206,11 @@ impl Trainer<'_, '_> {
             report.losses.push(loss);
             report.satisfactions.extend(level);
             if let Some(validation) = &mut validation {
+                let testing = self.planner.runtime.testing();
                 // Settings that change with the epoch are held still, so that the losses compare.
-                let loss = validation.whole(&mut self.planner, last_epoch)?;
+                let loss = validation.whole(&mut self.planner, last_epoch, testing)?;
                 if report.validation_losses.iter().all(|&earlier| loss < earlier) {
-                    (best, report.kept_epoch) = (Some(self.networks.parameters.snapshot()), epoch);
+                    (best, report.kept_epoch) = (Some(self.networks.snapshot()), epoch);
                 }
                 report.validation_losses.push(loss);
             } else {
@@ -181,7 +220,7 @@ impl Trainer<'_, '_> {
                 break;
             }
         }
-        best.into_iter().for_each(tensor::Snapshot::restore);
+        best.into_iter().for_each(|restore| restore());
         Ok(Training {
             skipped: self.objective.skipped() + validation.map_or(0, |validation| validation.skipped()),
             ..report
@@ -189,32 +228,54 @@ impl Trainer<'_, '_> {
     }
 }
 
-/// Runs a `train` block.
+/// Runs a `train` block. Also gives its warnings.
 pub fn train(
-    runtime: &Runtime,
-    networks: &Networks,
-    declarations: &Declarations,
+    outer: Runtime,
+    setting: Setting,
     block: &Train,
     session: &mut Session,
     observe: &mut dyn FnMut(Progress),
-) -> Result<Training> {
-    let (start, mut planner) = (Instant::now(), Planner::new(runtime));
+) -> Result<(Training, Vec<Fault>)> {
+    let (start, Situation { networks, database, .. }) = (Instant::now(), setting.situation);
+    let runtime = setting.situation.runtime(outer);
+    let mut planner = Planner::new(&runtime);
+    if setting.find_classes(&mut planner, &block.on).at(block.span)? {
+        let situation = &Situation::new(networks.clone(), database.clone())?;
+        return train(outer, Setting { situation, ..setting }, block, session, observe);
+    }
+    setting.situation.used().clear();
     let groups = named_groups(block, &planner.grounder.store, &networks.groups())?;
-    let mut objective = Objective::new(&mut planner, declarations, &block.on, block.batch).at(block.span)?;
+    let mut objective = Objective::new(&mut planner, setting, &block.on, block.batch).at(block.span)?;
     if block.stop_at.is_some() && objective.axioms() == 0 {
         return Err(
             fault("`stop_at` is a theory's satisfaction", "name a theory in `on`, or use `validate`").at(block.span)
         );
     }
-    let validation =
-        block.validate.as_ref().map(|sets| Objective::new(&mut planner, declarations, sets, None)).transpose()?;
     let steps = objective.steps(&mut planner).at(block.span)?;
-    let mut trainer = Trainer { planner, networks, block, objective, groups, steps, session };
+    if !setting.declarations.learned.is_empty() {
+        // A theory meets the predicates that it reads when it is first measured.
+        objective.satisfaction(&mut planner).at(block.span)?;
+    }
+    let reached: Vec<_> = setting.situation.used().values().cloned().collect();
+    let is_named = |learner: &Arc<Learner>| groups.as_ref().is_none_or(|groups| groups.contains(&learner.block().indicator()));
+    let growth = Growth::new(reached.into_iter().filter(is_named), &objective);
+    let validation = block.validate.as_ref().map(|sets| Objective::new(&mut planner, setting, sets, None)).transpose()?;
+    let steps = if objective.has_plans() || growth.is_empty() { steps } else { 0 };
+    let (epochs, Advised { uses, counts, mut warnings, .. }) =
+        (block.epochs.or(growth.epochs()).unwrap_or(1), std::mem::take(&mut objective.advised));
+    let mut trainer = Trainer { planner, networks, block, objective, groups, steps, epochs, growth, session };
     let report = trainer.run(validation, observe).at(block.span)?;
+    let sets_steps = block.batch.is_some() || block.optimizers.iter().any(|rule| rule.span != block.span && rule.group.is_none());
+    if trainer.steps == 0 && (sets_steps || block.weight_penalty > 0.) {
+        let message = "only trees learn here, so `batch`, `optimizer` and `weight_penalty` do nothing";
+        warnings.push(fault(message, "the `learn` block has `rate`, `sample` and `damping`").at(block.span));
+    }
     let all = networks.parameters.all();
     if let Some(broken) = all.iter().find(|each| !each.values().numbers.iter().all(|number| number.is_finite())) {
         let message = format!("training made the weights of {} NaN or infinite", broken.group);
         return Err(fault(message, "lower the learning rate").at(block.span));
     }
-    Ok(Training { learnt: learnt_clauses(&trainer.planner)?, seconds: start.elapsed().as_secs_f64(), ..report })
+    let (learnt, seconds) = (learnt_clauses(&trainer.planner)?, start.elapsed().as_secs_f64());
+    let assumed_negatives = trainer.objective.assumed;
+    Ok((Training { learnt, seconds, assumed_negatives, advice: uses, advice_counts: counts, ..report }, warnings))
 }

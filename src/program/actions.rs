@@ -2,24 +2,31 @@
 
 use super::clause::weight_and_atom;
 use super::settings::{Settings, count, each, flag, number, penalty, share, word};
-use super::{Metric, Mine, Semantics, scheduled};
+use super::{Folds, Metric, Mine, Semantics, scheduled};
 use crate::diagnostic::{At, Result, Span, fault, suggest};
 use crate::syntax::{Kind, Node};
 use crate::term::{Store, Term};
 
+#[derive(Clone)]
 pub enum Action {
     Train(Train),
     Evaluate(Evaluate),
     Mine(Mine),
+    Folds(Folds),
 }
 
 impl Action {
-    /// Every list of example sets that the action reads.
+    /// Every list of example sets that the action reads, in its inner blocks too.
     pub fn sets(&self) -> impl Iterator<Item = &Sets> {
+        let inner = if let Action::Folds(folds) = self { &folds.actions[..] } else { &[] };
+        self.own_sets().chain(inner.iter().flat_map(Action::own_sets))
+    }
+
+    pub fn own_sets(&self) -> impl Iterator<Item = &Sets> {
         let (on, validate) = match self {
             Action::Train(train) => (Some(&train.on), train.validate.as_ref()),
             Action::Evaluate(evaluate) => (Some(&evaluate.on), None),
-            Action::Mine(_) => (None, None),
+            Action::Mine(_) | Action::Folds(_) => (None, None),
         };
         on.into_iter().chain(validate)
     }
@@ -30,6 +37,7 @@ impl Action {
             Action::Train(_) => None,
             Action::Evaluate(evaluate) => Some(&evaluate.name),
             Action::Mine(mine) => Some(mine.name.text()),
+            Action::Folds(folds) => Some(&folds.name),
         }
     }
 }
@@ -37,7 +45,7 @@ impl Action {
 /// Which examples an action reads, and under what.
 #[derive(Clone)]
 pub struct Sets {
-    /// Each goal that names examples or a theory, with its weight and place.
+    /// Each goal that names examples, a theory or advice, with its weight and place.
     pub goals: Vec<(Term, f64, Span)>,
     /// Goals that, called with one more argument, give the facts that hold for this action only.
     pub given: Vec<(Term, Span)>,
@@ -45,11 +53,12 @@ pub struct Sets {
     pub skips_unprovable: bool,
 }
 
+#[derive(Clone)]
 pub struct Train {
     pub span: Span,
     pub on: Sets,
-    pub epochs: usize,
-    /// Absent if the block does not set it.
+    /// These two are absent if the block does not set them.
+    pub epochs: Option<usize>,
     pub batch: Option<usize>,
     pub shuffle: bool,
     pub optimizers: Vec<OptimizerRule>,
@@ -82,6 +91,7 @@ impl Optimizer {
     ];
 }
 
+#[derive(Clone)]
 pub struct OptimizerRule {
     /// The network, or the `name/arity` of learnable probabilities, that it moves. `None` is everything.
     pub group: Option<Term>,
@@ -103,6 +113,7 @@ impl OptimizerRule {
     }
 }
 
+#[derive(Clone)]
 pub struct Evaluate {
     pub name: String,
     pub span: Span,
@@ -169,7 +180,7 @@ pub fn train(mut settings: Settings) -> Train {
     let default = OptimizerRule { group: None, optimizer: Optimizer::Adam, settings: default_settings, span };
     let train = Train {
         span,
-        epochs: settings.get("epochs", count(0)).unwrap_or(1),
+        epochs: settings.get("epochs", count(0)),
         batch: settings.get("batch", batch),
         shuffle: settings.get("shuffle", flag).unwrap_or(true),
         optimizers: settings.get("optimizer", each(optimizer)).unwrap_or(vec![default]),

@@ -1,9 +1,10 @@
 //! Reads declarations and blocks into a program's `Declarations`.
 
+use super::advice::advice_operators;
 use super::load::Loader;
 use super::settings::{Setting, Settings, word};
 use super::{
-    Action, DataBlock, Declarations, ExampleBlock, Interpretation, Location, Loss, Mine, NetworkDeclaration,
+    Action, AdviceBlock, DataBlock, LearnBlock, ExampleBlock, Interpretation, Location, Loss, Mine, NetworkDeclaration,
     Quantifier, TheoryBlock,
 };
 use super::{actions, bundle, data, mine};
@@ -57,13 +58,13 @@ impl Loader<'_> {
     }
 
     /// Parses a block's settings, and gives its clauses to `clause`.
-    fn settings(&mut self, block: &Block, mut clause: impl FnMut(&mut Self, Span) -> Result<()>) -> Settings<'_> {
+    fn settings(&mut self, block: &Block, variables: &[Symbol], mut clause: impl FnMut(&mut Self, Span) -> Result<()>) -> Settings<'_> {
         let mut entries = Vec::new();
         for item in &block.items {
             let outcome = match *item {
                 Item::Setting { key: key_span, value } => {
                     let key = self.sources.text(key_span).to_string();
-                    let parsed = self.parse_allowing(value, &[], SCHEDULED.contains(&key.as_str()));
+                    let parsed = self.parse_allowing(value, variables, SCHEDULED.contains(&key.as_str()));
                     parsed.map(|parsed| entries.push(Setting { key, key_span, value: parsed.node }))
                 }
                 Item::Clause(span) => clause(self, span),
@@ -83,10 +84,14 @@ impl Loader<'_> {
     }
 
     fn only_settings(&mut self, block: &Block) -> Settings<'_> {
-        self.settings(block, |_, span| Err(fault("expected a setting", "write `key = Value.`").at(span)))
+        self.settings_over(block, &[])
     }
 
-    fn head(&mut self, block: &Block) -> Result<Parsed> {
+    pub(super) fn settings_over(&mut self, block: &Block, variables: &[Symbol]) -> Settings<'_> {
+        self.settings(block, variables, |_, span| Err(fault("expected a setting", "write `key = Value.`").at(span)))
+    }
+
+    pub(super) fn head(&mut self, block: &Block) -> Result<Parsed> {
         let kind = self.sources.text(block.kind);
         let missing = || {
             fault(format!("this `{kind}` block needs a name"), format!("write `{kind} name {{ ... }}`")).at(block.kind)
@@ -113,8 +118,11 @@ impl Loader<'_> {
             }
             "theory" => self.theory(&block),
             "mine" => self.mine(&block),
+            "learn" => self.learn(&block),
+            "advice" => self.advice(&block),
+            "cross_validate" => self.folds(&block),
             other => {
-                let hint = suggest(other, ["data", "examples", "theory", "train", "evaluate", "mine"]);
+                let hint = suggest(other, ["data", "examples", "theory", "advice", "learn", "train", "evaluate", "cross_validate", "mine"]);
                 Err(fault(format!("unknown block `{other}`"), hint).at(block.kind))
             }
         }
@@ -124,10 +132,39 @@ impl Loader<'_> {
     fn result_name(&mut self, block: &Block) -> Result<String> {
         let head = self.head(block)?.node;
         let name = head.as_atom().map_or_else(|| self.sources.text(head.span).to_string(), String::from);
-        if self.declarations.actions.iter().any(|other| other.name() == Some(&name)) {
-            return Err(fault(format!("two blocks are named `{name}`"), "give each its own name").at(head.span));
+        self.check_result_name(&name, head.span).map(|()| name)
+    }
+
+    pub(super) fn check_result_name(&self, name: &str, span: Span) -> Result<()> {
+        if self.declarations.actions.iter().any(|other| other.name() == Some(name)) {
+            return Err(fault(format!("two blocks are named `{name}`"), "give each its own name").at(span));
         }
-        Ok(name)
+        Ok(())
+    }
+
+    fn learn(&mut self, block: &Block) -> Result<()> {
+        let learned = LearnBlock::read(&self.head(block)?.node, self.only_settings(block))?;
+        if self.declarations.learned.iter().any(|other| other.indicator() == learned.indicator()) {
+            return Err(fault(format!("{} is learned twice", learned.indicator()), "keep one block").at(learned.span));
+        }
+        learned.add_clause(&mut self.linker).map(|()| self.declarations.learned.push(learned))
+    }
+
+    fn advice(&mut self, block: &Block) -> Result<()> {
+        let (head, name, arity) = self.set_head(block)?;
+        let mut advice = AdviceBlock { name, arity, is_linear: false, pieces: Vec::new() };
+        self.linker.definition(advice.predicate(), arity + AdviceBlock::EXTRA, head.node.span)?;
+        let usual = self.operators.clone();
+        self.operators = advice_operators(usual.clone())?;
+        let mut settings = self.settings(block, &[], |loader, span| {
+            let clause = loader.parse(span, &head.variables)?;
+            advice.add_piece(&mut loader.linker, &head.node, clause)
+        });
+        advice.is_linear = settings.get("loss", word(&[("bounded", false), ("linear", true)])).unwrap_or(false);
+        settings.finish();
+        self.operators = usual;
+        self.declarations.advice.push(advice);
+        Ok(())
     }
 
     fn mine(&mut self, block: &Block) -> Result<()> {
@@ -135,11 +172,7 @@ impl Loader<'_> {
         let mine = mine::mine(name, self.only_settings(block));
         self.declarations.actions.push(Action::Mine(mine));
         // Until the block has run, its relation is a fault rather than empty.
-        let head = Node::compound(
-            name.text(),
-            (0..Mine::ARITY).map(|at| Node::leaf(Kind::Variable(at), span)).collect(),
-            span,
-        );
+        let head = Node::general(name.text(), Mine::ARITY, span);
         self.linker.add_plain(&head, None, Mine::ARITY, |compiler| {
             compiler.call("$not_mined", &[Term::atom(name)], span);
             Ok(())
@@ -148,10 +181,9 @@ impl Loader<'_> {
 
     /// The head of a block that an action can name in `on`, with its name and arity.
     fn set_head(&mut self, block: &Block) -> Result<(Parsed, Symbol, usize)> {
-        let (head, Declarations { examples, theories, .. }) = (self.head(block)?, &self.declarations);
+        let head = self.head(block)?;
         let (name, arity) = (Symbol::new(head.node.parts().map_or("", |parts| parts.0)), head.node.args.len());
-        let examples = examples.iter().map(|other| (other.name, other.arity));
-        if examples.chain(theories.iter().map(|other| (other.name, other.arity))).any(|other| other == (name, arity)) {
+        if self.declarations.sets().any(|other| other == (name, arity)) {
             let hint = "put all its clauses in one block, or give this one another name";
             return Err(fault(format!("{name}/{arity} is declared twice"), hint).at(head.node.span));
         }
@@ -163,7 +195,7 @@ impl Loader<'_> {
         let (span, interpretation) = (head.node.span, Interpretation::under(None));
         let mut theory = TheoryBlock { name, arity, rules: Vec::new(), interpretation };
         self.linker.definition(theory.predicate(), arity + 3, span)?;
-        let settings = self.settings(block, |loader, span| {
+        let settings = self.settings(block, &[], |loader, span| {
             let clause = loader.parse_allowing(span, &head.variables, true)?;
             theory.add_clause(&mut loader.linker, &head.node, clause)
         });
@@ -176,7 +208,7 @@ impl Loader<'_> {
         let (head, name, arity) = self.set_head(block)?;
         let mut examples = ExampleBlock { name, arity, loss: Loss::default(), clauses: Vec::new() };
         self.linker.definition(examples.predicate(), arity + 4, head.node.span)?;
-        let mut settings = self.settings(block, |loader, span| {
+        let mut settings = self.settings(block, &[], |loader, span| {
             let clause = loader.parse(span, &head.variables)?;
             examples.add_clause(&mut loader.linker, &head.node, clause)
         });

@@ -2,6 +2,7 @@
 
 use super::bundle::{library, library_names, read_text};
 use super::load::{Loader, Text};
+use super::modes::mode;
 use super::settings::{count, word};
 use super::{Module, Semantics, Tabling};
 use crate::diagnostic::{At, Result, Span, fault, suggest};
@@ -57,6 +58,9 @@ impl Loader<'_> {
                     predicate.tabling = Tabling::Requested;
                 }
                 Ok(())
+            }),
+            ("mode", [modes]) => modes.one_or_many().iter().try_for_each(|each| {
+                mode(each, &mut self.linker.store).map(|mode| self.declarations.modes.push(mode))
             }),
             ("discontiguous", [names]) => indicators(names).try_for_each(|name| name.map(drop)),
             ("unknown", [what]) => {

@@ -5,7 +5,7 @@ use super::{
     analysis,
 };
 use crate::diagnostic::{Result, Span, fault};
-use crate::syntax::{Kind, Node};
+use crate::syntax::Node;
 use crate::term::{Store, Symbol, Term};
 use hashbrown::HashMap;
 use std::sync::Arc;
@@ -122,9 +122,7 @@ impl Linker {
 
     /// Makes `p` hold where one of its clauses does and none of its negated heads does.
     fn inhibit(&mut self, module: Module, (name, arity): Name, span: Span) -> Result<()> {
-        let goal = |name: &str| {
-            Node::compound(name, (0..arity).map(|at| Node::leaf(Kind::Variable(at), span)).collect(), span)
-        };
+        let goal = |name: &str| Node::general(name, arity, span);
         let causes = format!("{name} unless inhibited");
         let (old, new) = (self.names.id(module, name, arity), self.names.id(module, Symbol::new(&causes), arity));
         let predicates = &mut self.names.predicates;

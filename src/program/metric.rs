@@ -21,15 +21,22 @@ impl Metric {
         matches!(self, Metric::SquaredError | Metric::RootSquaredError | Metric::AbsoluteError)
     }
 
+    /// Whether it is over predictions of yes or no.
+    pub fn is_binary(self) -> bool {
+        matches!(self, Metric::AreaUnderRoc | Metric::AreaUnderPrecision | Metric::F1)
+    }
+
     /// Whether it is over the value of every label in every case.
     pub fn ranks_labels(self) -> bool {
         use Metric::*;
-        !self.is_of_errors() && !matches!(self, Accuracy | CalibrationError | NegativeLogLikelihood | Satisfaction)
+        let is_other = matches!(self, Accuracy | CalibrationError | NegativeLogLikelihood | LogLikelihood | Satisfaction);
+        !(self.is_of_errors() || self.is_binary() || is_other)
     }
 }
 
 metrics! {
-    Accuracy "accuracy"  CalibrationError "ece"  NegativeLogLikelihood "nll"
+    Accuracy "accuracy"  CalibrationError "ece"  NegativeLogLikelihood "nll"  LogLikelihood "cll"
+    AreaUnderRoc "auc_roc"  AreaUnderPrecision "auc_pr"  F1 "f1"
     SquaredError "mse"  RootSquaredError "rmse"  AbsoluteError "mae"
     OneError "one_error"  Coverage "coverage"  RankingLoss "ranking_loss"  CrossEntropy "cross_entropy"
     AveragePrecision "average_precision"  ExactMatch "exact_match"  HammingLoss "hamming_loss"

@@ -9,6 +9,7 @@ use crate::term::{Store, Symbol, Term};
 /// The most literals in an itemset or a rule.
 pub const LONGEST_RULE: usize = 6;
 
+#[derive(Clone)]
 pub struct Mine {
     /// Also the name of the relation that holds the rules.
     pub name: Symbol,
@@ -22,11 +23,13 @@ pub struct Mine {
     pub method: Mining,
 }
 
+#[derive(Clone)]
 pub enum Mining {
     Association(Association),
     RuleTypes(RuleTypes),
 }
 
+#[derive(Clone)]
 pub struct Association {
     pub limit: usize,
     pub support: f64,
@@ -41,6 +44,7 @@ pub struct Association {
     pub lists_itemsets: bool,
 }
 
+#[derive(Clone)]
 pub struct RuleTypes {
     pub validate: (Term, Span),
     pub test: (Term, Span),

@@ -1,6 +1,7 @@
 //! Statements to checked declarations and compiled clauses. Nothing here evaluates anything.
 
 mod actions;
+mod advice;
 mod analysis;
 mod blocks;
 mod body;
@@ -13,13 +14,16 @@ mod data;
 mod database;
 mod directive;
 mod examples;
+mod folds;
 mod formula;
 mod index;
+mod learned;
 mod link;
 mod load;
 mod logic;
 mod metric;
 mod mine;
+mod modes;
 mod params;
 mod predicate;
 mod references;
@@ -29,6 +33,10 @@ mod settings;
 mod theory;
 
 pub use actions::{Action, Evaluate, Optimizer, Sets, Train};
+pub use advice::AdviceBlock;
+pub use folds::Folds;
+pub use learned::{Boosting, LearnBlock, Learning, Prediction};
+pub use modes::{Marker, ModeDeclaration, WIDEST_MODE};
 pub use body::BodyCompiler;
 pub use builtin::Builtin;
 pub use bundle::{bundled_file, bundled_program, bundled_programs, decode, read_text};
@@ -52,7 +60,7 @@ pub use theory::{Interpretation, TheoryBlock};
 
 use crate::diagnostic::Span;
 use crate::syntax::{Node, Operators};
-use crate::term::{Store, Term};
+use crate::term::{Store, Symbol, Term};
 
 /// `network NAME = Layers.` A name with arguments declares a family.
 pub struct NetworkDeclaration {
@@ -68,6 +76,9 @@ pub struct Declarations {
     pub data: Vec<DataBlock>,
     pub examples: Vec<ExampleBlock>,
     pub theories: Vec<TheoryBlock>,
+    pub advice: Vec<AdviceBlock>,
+    pub modes: Vec<ModeDeclaration>,
+    pub learned: Vec<LearnBlock>,
     pub quantifiers: Vec<Quantifier>,
     pub actions: Vec<Action>,
     /// The goals of `:-` directives that are not about loading.
@@ -86,10 +97,23 @@ impl Declarations {
         self.theories.iter().find(|theory| (theory.name, theory.arity) == (name, args.len()))
     }
 
+    /// The advice that such a goal names.
+    pub fn advice(&self, store: &Store, goal: Term) -> Option<&AdviceBlock> {
+        let (name, args) = store.callable(goal)?;
+        self.advice.iter().find(|advice| (advice.name, advice.arity) == (name, args.len()))
+    }
+
+    /// The name and arity of everything that `on` can name.
+    fn sets(&self) -> impl Iterator<Item = (Symbol, usize)> {
+        let examples = self.examples.iter().map(|block| (block.name, block.arity));
+        let theories = self.theories.iter().map(|block| (block.name, block.arity));
+        examples.chain(theories).chain(self.advice.iter().map(|block| (block.name, block.arity)))
+    }
+
     /// What `$epoch` is outside training: the number of the last that the program plans.
     pub fn last_epoch(&self) -> usize {
         let after = |done: usize, action: &Action| match action {
-            Action::Train(train) => train.epochs + if train.resumes { done } else { 0 },
+            Action::Train(train) => train.epochs.unwrap_or(1) + if train.resumes { done } else { 0 },
             _ => done,
         };
         self.actions.iter().fold(0, after).max(1)

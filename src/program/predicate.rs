@@ -53,7 +53,6 @@ pub struct Predicate {
     /// Whether its facts hold rows of loaded arrays.
     pub holds_tensors: bool,
     len: usize,
-    /// The arguments of every head, one head after another.
     heads: Vec<Term>,
     /// Ends after the last clause that is not a ground fact, so that a table of data has none.
     rules: Vec<Rule>,
@@ -90,6 +89,11 @@ impl Predicate {
     #[inline]
     pub fn head(&self, clause: usize) -> &[Term] {
         &self.heads[clause * self.arity..][..self.arity]
+    }
+
+    /// The arguments of every head, one head after another.
+    pub fn heads(&self) -> &[Term] {
+        &self.heads
     }
 
     #[inline]

@@ -2,17 +2,22 @@
 
 use super::formula::aggregator;
 use super::load::Loader;
-use super::{Action, Declarations, Loaded, Mining, RuleTypes};
+use super::{Action, Declarations, LearnBlock, Loaded, Mining, Module, RuleTypes};
 use crate::diagnostic::{At, Fault, Sources, Span, fault, suggest};
 use crate::term::{Store, Symbol};
 
 impl Loaded {
-    /// A fault for each call of a predicate that is defined nowhere, in a clause or in an axiom.
+    /// A fault for each call of a predicate that is defined nowhere, in a clause, an axiom, a mode or advice.
     pub fn unknown_calls(&self, sources: &Sources) -> Vec<Fault> {
         let (vocabulary, mut store) = (self.declarations.vocabulary(&self.database), Store::over(&self.database.store));
         let rules = self.declarations.theories.iter().flat_map(|theory| &theory.rules);
         let in_axioms = rules.filter_map(|rule| vocabulary.check(&mut store, rule.formula).at(rule.span).err());
-        self.database.unknown_calls(sources).into_iter().chain(in_axioms).collect()
+        let modes = self.declarations.modes.iter().map(|mode| (mode.name, mode.markers.len(), mode.span));
+        let pieces = self.declarations.advice.iter().flat_map(|block| &block.pieces);
+        let named = modes.chain(pieces.flat_map(|piece| piece.labels.iter().copied()));
+        let unknown = named.filter(|&(name, arity, _)| self.database.find(Module::USER, name, arity).is_none());
+        let others = unknown.map(|(name, arity, span)| self.database.unknown_predicate(name, arity).at(span));
+        self.database.unknown_calls(sources).into_iter().chain(in_axioms).chain(others).collect()
     }
 }
 
@@ -31,7 +36,7 @@ impl Loader<'_> {
 
     /// Checks that the networks, examples and theories which the program names are declared.
     pub(super) fn check_references(&mut self) {
-        let (store, Declarations { networks, examples, theories, actions, .. }) =
+        let (store, Declarations { networks, theories, actions, modes, learned, .. }) =
             (&self.linker.store, &self.declarations);
         let signature = |term| store.callable(term).map(|(name, args)| (name, args.len()));
         let mut check = |what: &str, used: Option<(Symbol, usize)>, declared: &[(Symbol, usize)], span: Span| {
@@ -53,7 +58,7 @@ impl Loader<'_> {
         for used in &self.linker.networks_used {
             check("network", used.parts().map(|(name, args)| (Symbol::new(name), args.len())), &declared, used.span);
         }
-        let mut declared: Vec<_> = theories.iter().map(|block| (block.name, block.arity)).collect();
+        let declared: Vec<_> = theories.iter().map(|block| (block.name, block.arity)).collect();
         for action in actions {
             if let Action::Mine(mine) = action
                 && let Mining::RuleTypes(RuleTypes { theory: Some((goal, span)), .. }) = mine.method
@@ -61,9 +66,15 @@ impl Loader<'_> {
                 check("theory", signature(goal), &declared, span);
             }
         }
-        declared.extend(examples.iter().map(|block| (block.name, block.arity)));
+        let declared: Vec<_> = self.declarations.sets().collect();
         for &(goal, _, span) in actions.iter().flat_map(Action::sets).flat_map(|sets| &sets.goals) {
             check("examples", signature(goal), &declared, span);
+        }
+        for mode in modes {
+            let is_it = |block: &&LearnBlock| (block.name, block.arity()) == (mode.name, mode.markers.len());
+            let hint = "its `learn` block gives its types; to use known cases in clauses, give them another name";
+            let message = |block: &LearnBlock| format!("{} is learned, so it cannot have a mode", block.indicator());
+            self.faults.extend(learned.iter().find(is_it).map(|block| fault(message(block), hint).at(mode.span)));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The files that a run's results make.
 
-use super::{mined, plot};
+use super::{diagram, mined, plot};
 use crate::{Cell, Evaluation, Report};
 use std::io;
 
@@ -47,10 +47,20 @@ fn add_files(evaluation: &Evaluation, stem: &str, files: &mut Vec<(String, Vec<u
         .try_for_each(|group| add_files(group, &format!("{stem}.{}", file_name(&group.name)), files))
 }
 
-/// The name and the bytes of each file: the results as JSON, plots as SVG, and mined rules as CSV and as a theory.
+/// The name and the bytes of each file: the results as JSON, plots and trees as SVG, mined rules as CSV and as a theory,
+/// learned predicates as clauses, and the counts of advice as CSV.
 pub fn result_files(report: &Report) -> io::Result<Vec<(String, Vec<u8>)>> {
     let mut files = vec![(RESULTS_FILE.to_string(), Vec::new())];
     super::write_json(report, &mut files[0].1)?;
     report.evaluations.iter().try_for_each(|each| add_files(each, &file_name(&each.name), &mut files))?;
+    for learned in &report.learned {
+        let stem = format!("{}-{}", file_name(&learned.name), learned.arity);
+        files.push((format!("{stem}.lgc"), learned.program.clone().into_bytes()));
+        files.extend(learned.diagrams.first().map(|_| (format!("{stem}.svg"), diagram::svg(&learned.diagrams).into_bytes())));
+    }
+    for (number, training) in (1..).zip(&report.trainings).filter(|each| !each.1.advice_counts.is_empty()) {
+        let row = |(atom, count): &(String, i64)| vec![Cell::Text(atom.clone()), Cell::Number(*count as f64)];
+        files.push((format!("advice-{number}.csv"), csv(&["example", "count"], training.advice_counts.iter().map(row))?));
+    }
     Ok(files)
 }

@@ -54,6 +54,7 @@ fn details(evaluation: &Evaluation) -> Value {
 fn training(training: &Training) -> Value {
     json!({
         "examples": training.examples,
+        "assumed_negatives": training.assumed_negatives,
         "axioms": training.axioms,
         "semantics": training.semantics.to_string(),
         "skipped": training.skipped,
@@ -63,6 +64,7 @@ fn training(training: &Training) -> Value {
         "satisfactions": training.satisfactions,
         "validation_losses": training.validation_losses,
         "learnt": training.learnt,
+        "advice": training.advice,
     })
 }
 

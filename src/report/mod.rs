@@ -1,5 +1,6 @@
 //! Results and problems as text, JSON, CSV and SVG.
 
+mod diagram;
 mod files;
 mod json;
 mod mined;

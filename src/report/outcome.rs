@@ -1,7 +1,7 @@
 //! What the tasks and `explain` found, as text and as JSON.
 
 use super::text::{counted, probability, write_answers};
-use crate::{Answer, AxiomInstance, AxiomValue, Explanation, Outcome, ProofStep, ProofTree};
+use crate::{Answer, AxiomInstance, AxiomValue, Explanation, FiredClause, Outcome, ProofStep, ProofTree, Reason};
 use serde_json::{Map, Value, json};
 use std::io::{self, Write};
 
@@ -81,6 +81,16 @@ fn axiom(AxiomValue { formula, place, value, weight, instances, worst }: &AxiomV
     })
 }
 
+fn write_reason(Reason { atom, summary, clauses }: &Reason, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "  {atom}: {summary}")?;
+    for FiredClause { clause, bindings, failed, .. } in clauses {
+        let bindings: Vec<String> = bindings.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+        writeln!(out, "    {clause}{}{}", if bindings.is_empty() { "" } else { "  % " }, bindings.join(", "))?;
+        failed.iter().try_for_each(|test| writeln!(out, "      % not: {test}"))?;
+    }
+    Ok(())
+}
+
 fn write_explanation(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
     let short = |value: f64| probability(value, value.ln());
     write_answers(std::slice::from_ref(&explanation.answer), out)?;
@@ -100,6 +110,7 @@ fn write_explanation(explanation: &Explanation, out: &mut impl Write) -> io::Res
             writeln!(out, "    % and {} more steps, which --json gives", steps.len() - SHOWN_STEPS)?;
         }
     }
+    explanation.reasons.iter().try_for_each(|reason| write_reason(reason, out))?;
     if !explanation.influences.is_empty() {
         writeln!(out, "  most sensitive to (change in its probability, per unit of theirs)")?;
     }
@@ -125,7 +136,7 @@ fn explanation(explanation: &Explanation) -> Value {
         .influences
         .iter()
         .map(|each| json!({ "fact": each.fact, "probability": each.probability, "slope": each.slope }));
-    json!({ "atom": explanation.answer.atom, "proofs": explanation.proofs.iter().map(proof).collect::<Value>(), "sensitivities": influences.collect::<Value>() })
+    json!({ "atom": explanation.answer.atom, "proofs": explanation.proofs.iter().map(proof).collect::<Value>(), "sensitivities": influences.collect::<Value>(), "reasons": explanation.reasons })
 }
 
 /// The keys that an outcome adds to a report.

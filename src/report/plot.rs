@@ -9,10 +9,10 @@ const HEADER: f32 = 64.;
 const COLUMNS: usize = 4;
 /// From the degree 0 to the degree 1, growing darker all the way.
 const COLOURS: [[f64; 3]; 4] = [[232., 232., 226.], [150., 205., 190.], [50., 130., 185.], [20., 35., 100.]];
-const INK: &str = "#333";
+pub(super) const INK: &str = "#333";
 const RING: &str = "#d9480f";
 
-fn escaped(text: &str) -> String {
+pub(super) fn escaped(text: &str) -> String {
     let one = |c: char| match c {
         '&' | '<' | '>' | '"' | '\'' => format!("&#{};", u32::from(c)),
         _ if c.is_control() || c > '\u{fffd}' && c < '\u{10000}' => " ".to_string(),

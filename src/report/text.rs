@@ -1,6 +1,6 @@
 //! Results for people.
 
-use crate::{Answer, Cell, Evaluation, Report, Semantics, Table, Training};
+use crate::{AdviceUse, Answer, Cell, Evaluation, Report, Semantics, Table, Training};
 use std::io::{self, Write};
 
 /// Answers are aligned unless the longest is longer than this.
@@ -97,6 +97,17 @@ pub fn describe_training(training: &Training) -> String {
     text.extend(best.map(|loss| format!("; kept epoch {kept_epoch}, validation loss {loss:.4}")));
     text += &approximation(training.semantics);
     text.extend(training.learnt.iter().map(|clause| format!("\n  {clause}")));
+    if training.assumed_negatives > 0 {
+        text += &format!("\n  no negative example is listed, so {} count as false", counted(training.assumed_negatives, "unlisted atom"));
+    }
+    text.extend(training.advice.iter().map(describe_advice));
+    text
+}
+
+fn describe_advice(AdviceUse { advice, piece, touched, agreement, elsewhere }: &AdviceUse) -> String {
+    let mut text = format!("\n  {advice}, piece {piece}: touches {}", counted(*touched, "case"));
+    text.extend(agreement.map(|share| format!(", and the labels agree in {:.0}%", 100. * share)));
+    text.extend(agreement.and(*elsewhere).map(|share| format!(" (elsewhere {:.0}%)", 100. * share)));
     text
 }
 
@@ -115,6 +126,8 @@ pub fn describe_evaluation(evaluation: &Evaluation) -> String {
     text.extend(
         evaluation.mined.iter().flat_map(|mined| &mined.tables).filter(|table| !table.rows.is_empty()).map(aligned),
     );
-    text.extend(evaluation.groups.iter().map(|group| format!("\n  {}", describe_evaluation(group))));
+    // The runs within a group are many, and the group's own line sums them up.
+    let line = |group| describe_evaluation(group).lines().next().map(|line| format!("\n  {line}"));
+    text.extend(evaluation.groups.iter().filter_map(line));
     text
 }

@@ -40,6 +40,11 @@ impl Node {
         Node { kind: Kind::Name(Symbol::new(name)), args, span }
     }
 
+    /// `name(A, B, ...)`, with the first variables as its arguments.
+    pub fn general(name: &str, arity: usize, span: Span) -> Node {
+        Node::compound(name, (0..arity).map(|at| Node::leaf(Kind::Variable(at), span)).collect(), span)
+    }
+
     /// A stored term as a tree that is all at one place. Ground lists stay whole.
     pub fn from_term(store: &Store, term: Term, span: Span) -> Node {
         match (term.as_slot(), store.callable(term)) {

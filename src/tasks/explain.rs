@@ -8,6 +8,7 @@ use crate::ground::{Derivation, Grounder, Note, Trace, Truth};
 use crate::infer::{Planner, Proof, best_proofs};
 use crate::limits::deeper;
 use crate::syntax::Writer;
+use crate::term::Term;
 use hashbrown::{HashMap, HashSet};
 
 /// How many of a goal's answers are explained, and how many choices are listed for each.
@@ -16,6 +17,7 @@ const INFLUENCES: usize = 8;
 
 pub struct Line {
     pub depth: usize,
+    pub term: Term,
     pub goal: String,
     pub probability: Option<f64>,
     pub span: Option<Span>,
@@ -129,9 +131,9 @@ impl Tree<'_, '_> {
         let mut open = vec![(parent, depth)];
         for note in &derivation.notes[..if is_repeat { 1 } else { derivation.notes.len() }] {
             let (above, depth) = open[open.len() - 1];
-            let mut line = |goal, span| {
-                let goal = Writer::quoted(&self.grounder.store, self.grounder.world.operators).text(goal);
-                self.lines.push(Line { depth, goal, probability: None, span, is_repeat });
+            let mut line = |term, span| {
+                let goal = Writer::quoted(&self.grounder.store, self.grounder.world.operators).text(term);
+                self.lines.push(Line { depth, term, goal, probability: None, span, is_repeat });
                 (Some(self.lines.len() - 1), depth + 1)
             };
             match *note {

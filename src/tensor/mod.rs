@@ -40,7 +40,7 @@ pub use loss::{Backward, Detached, with_gradient};
 pub use membership::{Family, Membership, Outline};
 pub use network::{Network, Scores};
 pub use optimizer::{Method, Optimizers};
-pub use parameter::{Parameter, Parameters, Snapshot};
+pub use parameter::{Parameter, Parameters};
 pub use rows::Spread;
 pub use sample::{Nearest, Sample, Standard};
 pub use stage::Owner;

@@ -17,9 +17,13 @@ pub struct Spread {
 }
 
 impl Spread {
+    /// Which of `count` values each row has.
+    pub fn positions(self, count: usize) -> impl Iterator<Item = u32> {
+        (0..self.rows).map(move |row| (row / self.run % count) as u32)
+    }
+
     pub fn apply(self, values: &Tensor) -> Result<Tensor> {
-        let count = values.dim(0)?;
-        let rows = Tensor::from_iter((0..self.rows).map(|row| (row / self.run % count) as u32), &Device::Cpu)?;
+        let rows = Tensor::from_iter(self.positions(values.dim(0)?), &Device::Cpu)?;
         Ok(values.contiguous()?.index_select(&rows, 0)?)
     }
 }

@@ -1,0 +1,60 @@
+//! Files of facts, each of which becomes one term. Their directives and rules are left to the importers.
+
+use super::boostsrl::Reader;
+use crate::diagnostic::{Fault, Result, Sources, fault};
+use crate::syntax::{Operators, Parsed, Statement, Statements, parse};
+use crate::term::{Store, Term};
+
+pub fn boostsrl(text: &str, file: &str, store: &mut Store) -> Result<Vec<Term>> {
+    let (mut reader, mut facts) = (Reader::new(text, file), Vec::new());
+    while reader.advance()? {
+        if reader.directive().is_none() && !reader.is_rule() {
+            facts.push(reader.fact(store)?);
+        }
+    }
+    Ok(facts)
+}
+
+/// A statement of a Prolog file.
+pub enum Clause<'a> {
+    Fact(Term),
+    /// A directive, a rule, or a fact with variables, and its text.
+    Other(Parsed, &'a str),
+}
+
+/// A fault that `visit` gives is placed at the statement.
+pub fn prolog(text: &str, file: &str, store: &mut Store, mut visit: impl FnMut(Clause, &mut Store) -> Result<()>) -> Result<()> {
+    let mut sources = Sources::default();
+    let number = sources.add(file, text.to_string(), false)?;
+    let mut read = |statement: Result<Statement>| {
+        let (clause, span) = match statement? {
+            Statement::Fact(fact) if fact.weight.is_none() => (Clause::Fact(store.compound(fact.name, &fact.args)), fact.span),
+            Statement::Clause(span) | Statement::Fact(crate::syntax::PlainFact { span, .. }) => {
+                let parsed = parse(&sources, span, Operators::standard(), store, &[])?;
+                let is_fact = parsed.variables.is_empty() && !matches!(parsed.node.parts(), Some((":-" | "?-", _)));
+                (if is_fact { Clause::Fact(parsed.node.lower(store)) } else { Clause::Other(parsed, &text[span.range()]) }, span)
+            }
+            Statement::Definition { kind, .. } | Statement::Block(crate::syntax::Block { kind, .. }) => {
+                return Err(fault("this is not Prolog", "end each fact with a full stop").at(kind));
+            }
+        };
+        visit(clause, store).map_err(|fault| fault.at(span))
+    };
+    let placed = |mut fault: Fault| {
+        let line = fault.span.take().map_or(String::new(), |span| format!(", line {}", sources.position(span).0));
+        fault.message = format!("{file}{line}: {}", fault.message);
+        fault
+    };
+    Statements::new(text, number).try_for_each(&mut read).map_err(placed)
+}
+
+pub fn prolog_facts(text: &str, file: &str, store: &mut Store) -> Result<Vec<Term>> {
+    let mut facts = Vec::new();
+    let keep = |clause: Clause, _: &mut Store| {
+        if let Clause::Fact(fact) = clause {
+            facts.push(fact);
+        }
+        Ok(())
+    };
+    prolog(text, file, store, keep).map(|()| facts)
+}

@@ -1,0 +1,54 @@
+//! Runs a `cross_validate` block.
+
+use super::{Event, Program, Report};
+use crate::diagnostic::{At, Result, fault};
+use crate::ground::{Grounder, Truth};
+use crate::infer::Runtime;
+use crate::learn::{Evaluation, Situation};
+use crate::program::Folds;
+use crate::syntax::show;
+use std::sync::Arc;
+
+impl Program {
+    /// The program's own model is left as it was.
+    pub(super) fn cross_validate(
+        &self,
+        runtime: Runtime,
+        outer: &Situation,
+        block: &Folds,
+        report: &mut Report,
+        observe: &mut dyn FnMut(Event),
+    ) -> Result<()> {
+        let mut grounder = Grounder::new(runtime.world());
+        let (solutions, store) = (grounder.solve(block.over).at(block.span)?, &mut grounder.store);
+        if solutions.len() == 0 || solutions.truths.iter().any(|&truth| truth != Truth::TRUE) {
+            let hint = "it must list the runs for certain, as `between(1, 5, Fold)` does";
+            return Err(fault("the goal in `over` has no solution, or an uncertain one", hint).at(block.span));
+        }
+        let (mut runs, mut groups) = (Vec::new(), Vec::<(String, Vec<Evaluation>)>::new());
+        for (values, _) in solutions.iter() {
+            let (group, name) = (store.substitute(block.group, values), store.build("run", values));
+            runs.push((show(store, group), show(store, name), block.run(store, values)));
+        }
+        let mut database = outer.database.clone();
+        database.store = Arc::new(store.flattened());
+        for (number, (group, name, actions)) in runs.into_iter().enumerate() {
+            let (networks, mut own) = (Arc::new(outer.networks.fresh(number as u64)), Report::default());
+            let mut steps = |event: Event| {
+                if let Event::Step(_) = event {
+                    observe(event);
+                }
+            };
+            self.run_actions(runtime, &Situation::new(networks, database.clone())?, &actions, &mut own, &mut steps)?;
+            own.warnings.retain(|warning| report.warnings.iter().all(|other| other.place != warning.place));
+            report.warnings.append(&mut own.warnings);
+            let at = groups.iter().position(|other| other.0 == group).unwrap_or(groups.len());
+            groups.extend((at == groups.len()).then(|| (group, Vec::new())));
+            groups[at].1.extend(own.evaluations.pop().map(|evaluation| Evaluation { name, ..evaluation }));
+        }
+        let mut groups: Vec<Evaluation> = groups.into_iter().map(|(name, runs)| Evaluation::mean_of(name, runs)).collect();
+        let whole = if block.group.is_ground() { groups.remove(0).groups } else { groups };
+        report.evaluations.push(Evaluation::mean_of(block.name.clone(), whole));
+        Ok(())
+    }
+}

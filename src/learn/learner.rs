@@ -1,0 +1,211 @@
+//! A learned predicate over one world. To the rest of the engine it is a network whose inputs are names.
+
+use super::{Model, Networks};
+use super::boost::Boosted;
+use super::reasons::{Reason, atom_text};
+use crate::coverage::{Coverage, Language, Literal, Value, variable_name};
+use crate::diagnostic::{Result, fault};
+use crate::limits::Limits;
+use crate::program::{LearnBlock, Learning};
+use crate::random::Stream;
+use crate::tensor::{Input, Mode, Parameter, Source};
+use crate::term::{Store, Term, hash_words};
+use candle_core::{Device, Tensor};
+use hashbrown::HashTable;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+/// The distinct inputs that training has met.
+#[derive(Default)]
+struct Cases {
+    heads: Vec<Value>,
+    numbers: HashTable<u32>,
+    /// Where the gradient of their scores goes, while it is wanted.
+    sink: Option<Arc<Parameter>>,
+}
+
+/// What the objective asks of the cases that it depends on.
+#[derive(Default)]
+pub struct Slopes {
+    pub cases: Vec<u32>,
+    /// For each score, minus the derivative of the summed loss.
+    pub pulls: Vec<f64>,
+    /// How many examples each is, and the weight of its terms.
+    pub counts: Vec<f64>,
+    pub masses: Vec<f64>,
+}
+
+pub enum Method {
+    Boosted(Boosted),
+}
+
+pub struct Learner {
+    networks: Arc<Networks>,
+    /// Its position among the program's `learn` blocks.
+    pub number: usize,
+    pub coverage: Arc<Coverage>,
+    pub classes: Vec<Value>,
+    /// How many scores it gives a case.
+    pub width: usize,
+    cases: Mutex<Cases>,
+    method: RwLock<Method>,
+}
+
+impl Learner {
+    pub fn new(networks: Arc<Networks>, number: usize, coverage: Arc<Coverage>) -> Result<Learner> {
+        let (model, world) = (networks.model(number).clone(), &coverage.world);
+        let classes = model.classes.iter().map(|class| world.constants_mut().read(class)).collect::<Result<_>>()?;
+        let method = match networks.program.declarations.learned[number].method {
+            Learning::Boosting(_) => Method::Boosted(Boosted::new(model.forest.as_ref(), model.width(), |each| world.read(each))?),
+        };
+        Ok(Learner { networks, number, coverage, classes, width: model.width(), cases: Mutex::default(), method: RwLock::new(method) })
+    }
+
+    pub fn block(&self) -> &LearnBlock {
+        &self.networks.program.declarations.learned[self.number]
+    }
+
+    pub fn head(&self) -> usize {
+        self.block().inputs.len()
+    }
+
+    pub fn model(&self) -> MutexGuard<'_, Model> {
+        self.networks.model(self.number)
+    }
+
+    pub fn is_trained(&self) -> bool {
+        self.model().is_trained()
+    }
+
+    pub(super) fn language(&self) -> Language<'_> {
+        let program = &self.networks.program;
+        Language::new(&self.coverage, &program.declarations.modes, &program.database.store, &self.block().inputs)
+    }
+
+    pub(super) fn limits(&self) -> &Limits {
+        &self.networks.limits
+    }
+
+    pub(super) fn random(&self) -> Stream {
+        self.networks.parameters.random.named(&self.block().indicator())
+    }
+
+    fn cases(&self) -> MutexGuard<'_, Cases> {
+        self.cases.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn method(&self) -> RwLockReadGuard<'_, Method> {
+        self.method.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn method_mut(&self) -> RwLockWriteGuard<'_, Method> {
+        self.method.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The position of a label among its classes.
+    pub fn class(&self, store: &Store, label: Term) -> Option<usize> {
+        let value = label.is_ground().then(|| self.coverage.world.constants_mut().import(store, label))?;
+        self.classes.iter().position(|&class| class == value)
+    }
+
+    /// The number of the case with these inputs.
+    pub fn case(&self, head: &[Value]) -> u32 {
+        let Cases { heads, numbers, .. } = &mut *self.cases();
+        let hash = |head: &[Value]| hash_words(head.iter().map(|&value| value.into()));
+        let of = |&case: &u32| &heads[case as usize * head.len()..][..head.len()];
+        let fresh = numbers.len() as u32;
+        let case = *numbers.entry(hash(head), |case| of(case) == head, |case| hash(of(case))).or_insert(fresh).get();
+        heads.extend_from_slice(if case == fresh { head } else { &[] });
+        case
+    }
+
+    /// A row of scores for each of some cases.
+    pub fn scores(&self, cases: &[u32], _mode: Mode) -> Result<Tensor> {
+        let (known, Method::Boosted(boosted)) = (self.cases(), &mut *self.method_mut());
+        let all = boosted.scores(self, &known.heads);
+        let rows = cases.iter().flat_map(|&case| &all[case as usize * self.width..][..self.width]);
+        let scores = rows.map(|&score| score as f32).collect();
+        match &known.sink {
+            Some(sink) => sink.standing_for(cases.to_vec(), scores),
+            None => self.tensor(scores),
+        }
+    }
+
+    fn tensor(&self, scores: Vec<f32>) -> Result<Tensor> {
+        self.coverage.world.check()?;
+        let rows = scores.len() / self.width;
+        Ok(Tensor::from_vec(scores, (rows, self.width), &Device::Cpu)?)
+    }
+
+    /// From now until `slopes`, backward passes add up the gradient of each case's scores.
+    pub fn collect(&self) {
+        self.cases().sink = Some(Arc::new(Parameter::new("", "", &[self.width], Default::default())));
+    }
+
+    /// `weights` has the count and the mass of each case that examples name outright. The others have 1 of each.
+    /// The gradient is that of a mean over `examples`, or else over the cases.
+    pub fn slopes(&self, weights: &[[f64; 2]], examples: usize) -> Slopes {
+        let Some(sink) = self.cases().sink.take() else { return Slopes::default() };
+        let gradient = sink.gradient();
+        let mut is_touched = vec![false; gradient.numbers.len() / self.width];
+        gradient.touched.iter().for_each(|&case| is_touched[case as usize] = true);
+        let cases: Vec<u32> = (0..).zip(is_touched).filter(|each| each.1).map(|each| each.0).collect();
+        let scale = -(if examples > 0 { examples } else { cases.len() } as f64);
+        let rows = cases.iter().flat_map(|&case| &gradient.numbers[case as usize * self.width..][..self.width]);
+        let weight = |&case: &u32| weights.get(case as usize).filter(|own| own[0] > 0.).map_or((1., 1.), |own| (own[0], own[1]));
+        let (counts, masses) = cases.iter().map(weight).unzip();
+        Slopes { pulls: rows.map(|&slope| scale * f64::from(slope)).collect(), cases, counts, masses }
+    }
+
+    /// Lets `change` train the model, which is given the heads of all cases.
+    pub fn change<T>(&self, change: impl FnOnce(&mut Method, &[Value]) -> Result<T>) -> Result<T> {
+        let (cases, mut method) = (self.cases(), self.method_mut());
+        let result = change(&mut method, &cases.heads)?;
+        let Method::Boosted(boosted) = &*method;
+        boosted.keep(self, &mut self.model().forest)?;
+        Ok(result)
+    }
+
+    pub fn reason(&self, head: &[Value]) -> Result<Reason> {
+        let Method::Boosted(boosted) = &*self.method();
+        boosted.reason(self, head)
+    }
+
+    pub(super) fn atom(&self, head: &[Value], label: Option<&str>) -> String {
+        atom_text(self.block(), head.iter().map(|&value| self.coverage.world.constants().text(value)), label)
+    }
+
+    /// The variables of a body, with their values in one solution.
+    pub(super) fn bindings(&self, body: &[Literal], head: &[Value]) -> Vec<(String, String)> {
+        let values = (0..).zip(self.coverage.witness(body, head).unwrap_or_default());
+        let uses = |variable| body.iter().flat_map(Literal::variables).filter(|&other| other == variable).count();
+        let named = values.filter(|&(variable, _)| uses(variable) > usize::from(variable as usize >= head.len()));
+        named.map(|(variable, value)| (variable_name(variable), self.coverage.world.constants().text(value))).collect()
+    }
+
+    fn column(&self, input: Input) -> Result<Vec<Value>> {
+        match input {
+            Input::Constants(all) => all.iter().map(|each| self.coverage.world.constants_mut().read(each.text().text())).collect(),
+            Input::Spread(values, spread) => self.column(*values).map(|values| spread.positions(values.len()).map(|at| values[at as usize]).collect()),
+            Input::Tensor(_) => Err(fault(
+                format!("{} is given a tensor", self.block().indicator()),
+                "a learned predicate takes the names that its facts use",
+            )),
+        }
+    }
+}
+
+impl Source for Learner {
+    fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {
+        if inputs.len() != self.head() {
+            return Err(fault(format!("{} has {} inputs", self.block().indicator(), self.head()), "call the predicate itself"));
+        }
+        let columns = inputs.into_iter().map(|input| self.column(input)).collect::<Result<Vec<_>>>()?;
+        let heads: Vec<Value> = (0..columns[0].len()).flat_map(|row| columns.iter().map(move |column| column[row])).collect();
+        if mode.training.is_some() {
+            return self.scores(&heads.chunks(self.head()).map(|head| self.case(head)).collect::<Vec<_>>(), mode);
+        }
+        self.coverage.trim();
+        let Method::Boosted(boosted) = &*self.method();
+        self.tensor(boosted.predict(self, &heads).into_iter().map(|score| score as f32).collect())
+    }
+}
