@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import fuzzy
+import relational
 from measure import HERE, RELEASE, REPEATS, WAYS, Command, Row, Run, median, once
 
 PEER_COMMANDS = Path(sys.executable).parent
@@ -135,6 +136,7 @@ SUITES: dict[str, Suite] = {
     "theories": fuzzy.theories,
     "mining": fuzzy.mining,
     "genres": fuzzy.genres,
+    "boosting": relational.boosting,
 }
 
 

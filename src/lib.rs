@@ -38,7 +38,10 @@ pub use engine::{
     ProofTree, Report, Source, Task, write_atomically,
 };
 pub use infer::theory::AxiomInstance;
-pub use learn::{AdviceUse, Cell, Concept, Diagram, DiagramBox, Evaluation, FiredClause, Learned, Reason, Mined, MinedRule, Plot, Progress, Table, Training};
+pub use learn::{
+    AdviceUse, Cell, Concept, Diagram, DiagramBox, Evaluation, FiredClause, Learned, Mined, MinedRule, Plot, Progress,
+    Reason, Table, Training,
+};
 pub use limits::Limits;
 pub use program::{Logic, Semantics, bundled_program, bundled_programs};
 pub use tasks::{Answer, Influence};

@@ -50,6 +50,9 @@ pub enum Command {
         /// How many proofs to show, or how many instances of each axiom
         #[arg(long, visible_alias = "instances", value_name = "N", default_value_t = 3)]
         proofs: usize,
+        /// Draw the clauses of learned predicates in this SVG file, which is replaced if it exists
+        #[arg(long, value_name = "FILE")]
+        svg: Option<PathBuf>,
         #[command(flatten)]
         common: Common,
     },
@@ -85,6 +88,12 @@ pub enum Import {
         config: PathBuf,
         /// The section's name, without its brackets
         section: String,
+    },
+    /// Aleph's, Progol's or Popper's modes, background and examples, as a CRM
+    Aleph {
+        /// Such as trains.b, trains.f and trains.n
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
     },
     /// BoostSRL's folders of examples and facts, with their modes and advice
     Boostsrl {

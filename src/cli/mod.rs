@@ -5,7 +5,9 @@ mod progress;
 
 use arguments::{Arguments, Command, Common, Import};
 use clap::Parser;
-use lgc::report::{RESULTS_FILE, Severity, render_problem, result_files, write_error_json, write_json, write_results};
+use lgc::report::{
+    RESULTS_FILE, Severity, reasons_svg, render_problem, result_files, write_error_json, write_json, write_results,
+};
 use lgc::{Problem, Program, Report, Source};
 use progress::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -75,8 +77,23 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Failure> {
         Command::Query { program, goal, common } => {
             print(&Program::load(Source::Path(&program), &common.options())?.query(&goal)?, &common, out)
         }
-        Command::Explain { program, goal, proofs, common } => {
-            print(&Program::load(Source::Path(&program), &common.options())?.explain(&goal, proofs)?, &common, out)
+        Command::Explain { program, goal, proofs, svg, common } => {
+            if svg
+                .as_ref()
+                .is_some_and(|path| !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("svg")))
+            {
+                return Err(Failure::WrongCall(
+                    "--svg names a file that does not end in .svg".into(),
+                    "give it that ending".into(),
+                ));
+            }
+            let report = Program::load(Source::Path(&program), &common.options())?.explain(&goal, proofs)?;
+            if let Some(path) = svg {
+                let nothing =
+                    || Failure::WrongCall("no learned predicate is in the proofs".into(), "leave out --svg".into());
+                lgc::write_atomically(&path, reasons_svg(&report).ok_or_else(nothing)?.as_bytes(), true)?;
+            }
+            print(&report, &common, out)
         }
         Command::Check { programs, common } => check(&programs, &common, out),
         Command::Import(files) => import(files, out),
@@ -93,6 +110,7 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Failure> {
 fn import(files: Import, out: &mut impl Write) -> Result<(), Failure> {
     let imported = match files {
         Import::Ltn { config, section } => lgc::import::ltn(&config, &section)?,
+        Import::Aleph { files } => lgc::import::aleph(&files)?,
         Import::Boostsrl { train, test, target, modes, advice, advice_weight, trees } => {
             let mut options = lgc::import::BoostSrl::default();
             (options.train, options.test, options.targets, options.modes) = (train, test, target, modes);

@@ -49,9 +49,17 @@ impl Literal {
         self.args.iter().filter_map(|arg| arg.variable())
     }
 
+    /// Some of its arguments, as a set of bits.
+    pub(super) fn bits(&self, is_set: impl Fn(Arg) -> bool) -> u32 {
+        self.args.iter().enumerate().map(|(at, &arg)| u32::from(is_set(arg)) << at).sum()
+    }
+
     /// With `replace(v)` for each variable `v`.
     pub fn mapped(&self, mut replace: impl FnMut(u32) -> Arg) -> Literal {
-        Literal { test: self.test, args: self.args.iter().map(|&arg| arg.variable().map_or(arg, &mut replace)).collect() }
+        Literal {
+            test: self.test,
+            args: self.args.iter().map(|&arg| arg.variable().map_or(arg, &mut replace)).collect(),
+        }
     }
 }
 
@@ -98,7 +106,9 @@ impl Written {
     /// A body as a program writes it, with `_` for a variable that is met once and is not the head's.
     pub fn body(literals: &[Written], head: usize) -> String {
         let uses = |variable| literals.iter().flat_map(Written::variables).filter(|&other| other == variable).count();
-        let name = |variable| if variable as usize >= head && uses(variable) == 1 { "_".into() } else { variable_name(variable) };
+        let name = |variable| {
+            if variable as usize >= head && uses(variable) == 1 { "_".into() } else { variable_name(variable) }
+        };
         literals.iter().map(|literal| literal.text(name)).collect::<Vec<_>>().join(", ")
     }
 }

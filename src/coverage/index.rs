@@ -37,7 +37,8 @@ impl Table {
 
     /// `keys` and `kept` are sets of columns, as bits.
     pub fn index(&self, keys: u32, kept: u32) -> Arc<Index> {
-        let place = self.indexes.lock().unwrap_or_else(PoisonError::into_inner).entry((keys, kept)).or_default().clone();
+        let place =
+            self.indexes.lock().unwrap_or_else(PoisonError::into_inner).entry((keys, kept)).or_default().clone();
         place.get_or_init(|| Arc::new(Index::new(self, keys, kept))).clone()
     }
 }

@@ -14,6 +14,9 @@ pub(super) const CACHE: usize = 64 << 20;
 /// About what a goal takes, apart from its answers.
 const GOAL_BYTES: usize = 800;
 
+/// A guess at how many answers a call of a rule has.
+pub(super) const RULE_MATCHES: f64 = 2.;
+
 type Variables = SmallVec<[u32; 6]>;
 /// Each literal comes with the arguments, as bits, that are bound when Prolog reaches it. Only a rule has any.
 type Conjunction = SmallVec<[(Literal, u32); 3]>;
@@ -34,9 +37,16 @@ pub(super) enum Column {
 }
 
 pub(super) enum Source {
-    Rows { index: Arc<Index>, key: SmallVec<[Arg; 4]> },
+    Rows {
+        index: Arc<Index>,
+        key: SmallVec<[Arg; 4]>,
+    },
     /// A fault in a call that only looks for constants is no fault of the rule's.
-    Rule { relation: u32, inputs: SmallVec<[Option<Arg>; 4]>, is_probe: bool },
+    Rule {
+        relation: u32,
+        inputs: SmallVec<[Option<Arg>; 4]>,
+        is_probe: bool,
+    },
     Compare(Test, [Arg; 2]),
 }
 
@@ -94,10 +104,6 @@ fn parts(literals: &[(Literal, u32)], is_bound: impl Fn(u32) -> bool) -> SmallVe
     parts
 }
 
-fn bits(literal: &Literal, is_set: impl Fn(usize, Arg) -> bool) -> u32 {
-    literal.args.iter().enumerate().map(|(at, &arg)| u32::from(is_set(at, arg)) << at).sum()
-}
-
 impl Coverage {
     pub fn new(world: World) -> Coverage {
         Coverage { world, goals: RwLock::default(), bytes: AtomicUsize::new(0) }
@@ -118,8 +124,8 @@ impl Coverage {
         for (at, literal) in body.iter().enumerate() {
             let is_earlier = |variable| body[..at].iter().any(|other| other.args.contains(&Arg::Variable(variable)));
             let is_rule = matches!(literal.test, Test::Relation(_)) && self.world.table(literal.test).is_none();
-            let is_input = |_, arg: Arg| is_rule && arg.variable().is_none_or(|own| is_head(own) || is_earlier(own));
-            literals.push((literal.clone(), bits(literal, is_input)));
+            let is_input = |arg: Arg| is_rule && arg.variable().is_none_or(|own| is_head(own) || is_earlier(own));
+            literals.push((literal.clone(), literal.bits(is_input)));
         }
         // Two variables that are equal are joined faster as one.
         let merged = |(at, (literal, _)): (usize, &(Literal, u32))| {
@@ -135,11 +141,18 @@ impl Coverage {
         self.split(&literals, &is_head, known, wanted)
     }
 
-    fn split(&self, literals: &[(Literal, u32)], is_bound: &dyn Fn(u32) -> bool, known: usize, wanted: &[u32]) -> Query {
+    fn split(
+        &self,
+        literals: &[(Literal, u32)],
+        is_bound: &dyn Fn(u32) -> bool,
+        known: usize,
+        wanted: &[u32],
+    ) -> Query {
         let (mut query, mut parts) = (Query { checks: SmallVec::new(), listed: None }, parts(literals, is_bound));
         parts.sort_by_key(|part| part.len());
         for part in parts {
-            let binds = |&at: &usize| wanted.first().is_some_and(|&first| literals[at].0.args.contains(&Arg::Variable(first)));
+            let binds =
+                |&at: &usize| wanted.first().is_some_and(|&first| literals[at].0.args.contains(&Arg::Variable(first)));
             let own = part.iter().map(|&at| &literals[at]);
             if part.iter().any(binds) {
                 query.listed = Some(self.call(own, is_bound, wanted));
@@ -167,23 +180,31 @@ impl Coverage {
         }
         let number = |variable: u32| order.iter().position(|&other| other == variable).unwrap_or_default() as u32;
         let literals = literals.map(|(literal, inputs)| (literal.mapped(|own| Arg::Variable(number(own))), *inputs));
-        let form = Form { literals: literals.collect(), given: args.len() as u32, wanted: wanted.iter().copied().map(number).collect() };
+        let form = Form {
+            literals: literals.collect(),
+            given: args.len() as u32,
+            wanted: wanted.iter().copied().map(number).collect(),
+        };
         if let Some(goal) = self.goals.read().unwrap_or_else(PoisonError::into_inner).get(&form) {
             return Call { goal: goal.clone(), args };
         }
         let goal = Arc::new(self.goal(&form, order.len()));
         self.bytes.fetch_add(GOAL_BYTES, Ordering::Relaxed);
-        Call { goal: self.goals.write().unwrap_or_else(PoisonError::into_inner).entry(form).or_insert(goal).clone(), args }
+        Call {
+            goal: self.goals.write().unwrap_or_else(PoisonError::into_inner).entry(form).or_insert(goal).clone(),
+            args,
+        }
     }
 
     /// How a literal would be matched first, and about how many matches that gives. `None` if it must wait.
     fn source(&self, form: &Form, at: usize) -> Option<(Source, f64)> {
         let (literal, inputs) = &form.literals[at];
-        let known = bits(literal, |_, arg| arg.variable().is_none_or(|variable| variable < form.given));
+        let known = literal.bits(|arg| arg.variable().is_none_or(|variable| variable < form.given));
         let is_wanted = |arg: Arg| arg.variable().is_some_and(|variable| form.wanted.contains(&variable));
         if let Some(table) = self.world.table(literal.test) {
-            let uses = |arg: Arg| form.literals.iter().flat_map(|each| &each.0.args).filter(|&&other| other == arg).count();
-            let index = table.index(known, !known & bits(literal, |_, arg| is_wanted(arg) || uses(arg) > 1));
+            let uses =
+                |arg: Arg| form.literals.iter().flat_map(|each| &each.0.args).filter(|&&other| other == arg).count();
+            let index = table.index(known, !known & literal.bits(|arg| is_wanted(arg) || uses(arg) > 1));
             let key = index.columns[..index.keys].iter().map(|&column| literal.args[column]).collect();
             let matches = index.fan_out;
             return Some((Source::Rows { index, key }, matches));
@@ -192,7 +213,7 @@ impl Coverage {
             (Test::Relation(relation), args) if inputs & !known == 0 => {
                 let given = args.iter().enumerate().map(|(at, &arg)| (inputs >> at & 1 == 1).then_some(arg)).collect();
                 let is_probe = args.iter().copied().any(is_wanted);
-                Some((Source::Rule { relation, inputs: given, is_probe }, 2.))
+                Some((Source::Rule { relation, inputs: given, is_probe }, RULE_MATCHES))
             }
             (Test::Relation(_), _) => None,
             (test, &[left, right]) if known == 0b11 => Some((Source::Compare(test, [left, right]), 0.)),
@@ -207,7 +228,9 @@ impl Coverage {
         let (first, (source, _)) = sources.min_by(|a, b| a.1.1.total_cmp(&b.1.1)).unwrap_or(never);
         let (literal, mut bound) = (&form.literals[first].0, Variables::new());
         let args: SmallVec<[Arg; 4]> = match &source {
-            Source::Rows { index, .. } => index.columns[index.keys..].iter().map(|&column| literal.args[column]).collect(),
+            Source::Rows { index, .. } => {
+                index.columns[index.keys..].iter().map(|&column| literal.args[column]).collect()
+            }
             Source::Rule { .. } => literal.args.clone(),
             Source::Compare(..) => SmallVec::new(),
         };

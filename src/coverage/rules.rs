@@ -30,7 +30,8 @@ impl Listable<'_> {
 
     fn clause(&mut self, head: &[Term], mut body: Term) -> bool {
         let store = &*self.database.store;
-        let (head, mut bound): (Vec<usize>, _) = (head.iter().flat_map(|&arg| store.slots(arg)).collect(), HashSet::new());
+        let (head, mut bound): (Vec<usize>, _) =
+            (head.iter().flat_map(|&arg| store.slots(arg)).collect(), HashSet::new());
         loop {
             let (goal, rest) = match store.callable(body) {
                 Some((Symbol::COMMA, &[goal, rest])) => (goal, Some(rest)),
@@ -38,14 +39,17 @@ impl Listable<'_> {
             };
             let Some((name, args)) = store.callable(goal) else { return false };
             let is_known = |term: Term| store.slots(term).iter().all(|slot| bound.contains(slot));
-            let spares_head = |term: Term| store.slots(term).iter().all(|slot| bound.contains(slot) || !head.contains(slot));
+            let spares_head =
+                |term: Term| store.slots(term).iter().all(|slot| bound.contains(slot) || !head.contains(slot));
             let called = self.database.find(Module::USER, name, args.len());
             let binds = match (name.text(), args) {
                 _ if called.is_some_and(|id| self.predicate(id)) => goal,
                 ("is" | "member" | "=", &[result, source]) if is_known(source) => result,
                 ("length" | "=", &[source, result]) if is_known(source) => result,
                 ("between", &[low, high, result]) if is_known(low) && is_known(high) => result,
-                ("findall" | "all" | "all_or_none" | "aggregate_all", &[_, inner, result]) if spares_head(inner) => result,
+                ("findall" | "all" | "all_or_none" | "aggregate_all", &[_, inner, result]) if spares_head(inner) => {
+                    result
+                }
                 ("!" | ";" | "->" | "*->" | ",", _) => return false,
                 _ if is_known(goal) || matches!(name.text(), "\\+" | "not") && spares_head(goal) => Term::NIL,
                 _ => return false,

@@ -1,13 +1,10 @@
 //! Runs compiled bodies.
 
 use super::plan::{CACHE, Call, Column, Coverage, Goal, Query, Source};
-use super::{Arg, Literal, Test, Value};
+use super::{Arg, Test, Value};
 use crate::tensor::parallel;
-use smallvec::SmallVec;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-/// A goal's answers are kept once it has taken a step for each this many of them.
-const CELLS_A_STEP: usize = 8;
 /// The cases that one thread takes at a time.
 const SHARE: usize = 2048;
 
@@ -15,35 +12,48 @@ const SHARE: usize = 2048;
 #[derive(Default)]
 pub struct Scratch {
     stack: Vec<Value>,
+    top: usize,
     steps: usize,
 }
 
 impl Scratch {
     #[inline]
+    pub(super) fn slot(&self, slot: u32, frame: usize) -> Value {
+        self.stack[frame + slot as usize]
+    }
+
+    #[inline]
     fn value(&self, arg: Arg, frame: usize) -> Value {
         match arg {
-            Arg::Variable(slot) => self.stack[frame + slot as usize],
+            Arg::Variable(slot) => self.slot(slot, frame),
             Arg::Value(value) => value,
         }
     }
 
     /// Runs `work` in a new frame for a call that is made from `frame`.
     #[inline]
-    fn within<T>(&mut self, call: &Call, frame: usize, work: impl FnOnce(&mut Scratch, usize) -> T) -> T {
-        let top = self.stack.len();
-        self.stack.resize(top + call.goal.slots, 0);
+    pub(super) fn within<T>(&mut self, call: &Call, frame: usize, work: impl FnOnce(&mut Scratch, usize) -> T) -> T {
+        let top = self.top;
+        self.top += call.goal.slots;
+        if self.stack.len() < self.top {
+            self.stack.resize(2 * self.top, 0);
+        }
         for (at, &slot) in call.args.iter().enumerate() {
             self.stack[top + at] = self.stack[frame + slot as usize];
         }
         let result = work(self, top);
-        self.stack.truncate(top);
+        self.top = top;
         result
     }
 
     #[inline]
     fn start(&mut self, head: &[Value]) {
-        self.stack.clear();
-        head.iter().for_each(|&value| self.stack.push(value));
+        self.top = head.len();
+        if self.stack.len() < self.top {
+            self.stack.resize(2 * self.top, 0);
+        }
+        // These are too few for a call of `memcpy`.
+        (0..head.len()).for_each(|at| self.stack[at] = head[at]);
     }
 }
 
@@ -62,35 +72,6 @@ impl Coverage {
             (share * SHARE..).zip(holds).for_each(|(at, holds)| *holds = self.holds(query, head(at), &mut scratch));
         });
         holds
-    }
-
-    /// Visits the values of the wanted variables in each solution, perhaps with repeats, until `visit` is true.
-    pub fn list(&self, query: &Query, head: &[Value], scratch: &mut Scratch, visit: &mut dyn FnMut(&[Value]) -> bool) {
-        if let (true, Some(call)) = (self.holds(query, head, scratch), &query.listed) {
-            self.listing(call, scratch, 0, visit);
-        }
-    }
-
-    /// The value of each variable, the head's first, in one solution.
-    pub fn witness(&self, body: &[Literal], head: &[Value]) -> Option<Vec<Value>> {
-        let (mut values, mut scratch) = (head.to_vec(), Scratch::default());
-        let count = body.iter().flat_map(Literal::variables).max().map_or(0, |last| last as usize + 1);
-        while values.len() < count {
-            let (query, mut found) = (self.query(body, values.len(), 0, &[values.len() as u32]), None);
-            self.list(&query, &values, &mut scratch, &mut |own| found.replace(own[0]).is_none());
-            values.push(found?);
-        }
-        self.holds(&self.query(body, values.len(), 0, &[]), &values, &mut scratch).then_some(values)
-    }
-
-    fn listing(&self, call: &Call, scratch: &mut Scratch, frame: usize, visit: &mut dyn FnMut(&[Value]) -> bool) -> bool {
-        let goal = &*call.goal;
-        scratch.within(call, frame, |scratch, frame| {
-            self.matches(goal, scratch, frame, |scratch| match &goal.rest {
-                Some(rest) => self.listing(rest, scratch, frame, visit),
-                None => visit(&goal.wanted.iter().map(|&slot| scratch.stack[frame + slot as usize]).collect::<SmallVec<[_; 4]>>()),
-            })
-        })
     }
 
     #[inline]
@@ -120,7 +101,9 @@ impl Coverage {
                 // Two threads may lose each other's counts, which only puts the day off.
                 let steps = goal.steps.load(Relaxed) + scratch.steps - before;
                 goal.steps.store(steps, Relaxed);
-                if steps * CELLS_A_STEP > goal.cells && self.bytes.load(Relaxed) <= CACHE {
+                // Room for answers must be earned, and the more so the less there is.
+                let price = 1 + (4 * self.bytes.load(Relaxed) / CACHE).pow(3);
+                if steps > price * goal.cells {
                     self.bytes.fetch_add(goal.cells, Relaxed);
                     goal.answers.get_or_init(|| (0..goal.cells).map(|_| AtomicU8::new(0)).collect());
                 }
@@ -132,17 +115,28 @@ impl Coverage {
 
     /// Tries each match of the goal's literal for which its checks hold, until `found` is true.
     #[inline]
-    fn matches(&self, goal: &Goal, scratch: &mut Scratch, frame: usize, mut found: impl FnMut(&mut Scratch) -> bool) -> bool {
+    pub(super) fn matches(
+        &self,
+        goal: &Goal,
+        scratch: &mut Scratch,
+        frame: usize,
+        mut found: impl FnMut(&mut Scratch) -> bool,
+    ) -> bool {
         match &goal.source {
             Source::Rows { index, key } => {
                 let mut rows = index.find(|at| scratch.value(key[at], frame));
-                rows.any(|row| self.accepts(goal, scratch, frame, |at| index.cell(row, index.keys + at)) && found(scratch))
+                rows.any(|row| {
+                    self.accepts(goal, scratch, frame, |at| index.cell(row, index.keys + at)) && found(scratch)
+                })
             }
             Source::Rule { relation, inputs, is_probe } => {
                 let given = inputs.iter().map(|arg| arg.map(|arg| scratch.value(arg, frame))).collect();
                 let cells = self.world.call((*relation, given));
-                let cells = cells.map_err(|fault| (!is_probe).then(|| self.world.note_fault(fault))).unwrap_or_default();
-                cells.chunks_exact(inputs.len()).any(|row| self.accepts(goal, scratch, frame, |at| row[at]) && found(scratch))
+                let cells =
+                    cells.map_err(|fault| (!is_probe).then(|| self.world.note_fault(fault))).unwrap_or_default();
+                cells
+                    .chunks_exact(inputs.len())
+                    .any(|row| self.accepts(goal, scratch, frame, |at| row[at]) && found(scratch))
             }
             &Source::Compare(test, args) => {
                 let [left, right] = args.map(|arg| scratch.value(arg, frame));

@@ -62,7 +62,12 @@ fn answers(grounder: &mut Grounder, goal: Term) -> Result<Vec<Term>> {
 
 impl Relation {
     /// Its facts as terms of `store`, if they can be listed.
-    fn list<'a>(&self, rules: &mut Listable<'a>, prover: &dyn Prover, store: &mut Store) -> Result<Option<Cow<'a, [Term]>>> {
+    fn list<'a>(
+        &self,
+        rules: &mut Listable<'a>,
+        prover: &dyn Prover,
+        store: &mut Store,
+    ) -> Result<Option<Cow<'a, [Term]>>> {
         let database = rules.database;
         let id = database.find(Module::USER, self.name, self.arity);
         let id = id.ok_or_else(|| database.unknown_predicate(self.name, self.arity))?;
@@ -95,7 +100,8 @@ impl World {
         prover: Box<dyn Prover>,
     ) -> Result<World> {
         let mut relations: Vec<Relation> = Vec::new();
-        let position = |all: &[Relation], name, arity| all.iter().position(|each| (each.name, each.arity) == (name, arity));
+        let position =
+            |all: &[Relation], name, arity| all.iter().position(|each| (each.name, each.arity) == (name, arity));
         for (name, arity, span) in modes.iter().map(|mode| (mode.name, mode.markers.len(), mode.span)).chain(others) {
             if Test::of_operator(name.text(), arity).is_none() && position(&relations, name, arity).is_none() {
                 relations.push(Relation { name, arity, span, table: None });
@@ -116,7 +122,9 @@ impl World {
                 }
             }
         }
-        columns.extend(relations.iter().enumerate().flat_map(|(at, each)| (0..each.arity).map(move |column| (None, at, column))));
+        columns.extend(
+            relations.iter().enumerate().flat_map(|(at, each)| (0..each.arity).map(move |column| (None, at, column))),
+        );
         let mut cells: Vec<Vec<Value>> =
             listed.iter().map(|terms| vec![Value::MAX; terms.as_ref().map_or(0, |terms| terms.len())]).collect();
         let mut domains: HashMap<Symbol, Vec<Value>> = HashMap::new();
@@ -126,7 +134,8 @@ impl World {
             if cells.get(column) == Some(&Value::MAX) {
                 places.clone().for_each(|at| cells[at] = constants.value(terms[at]));
             }
-            kind.into_iter().for_each(|kind| domains.entry(kind).or_default().extend(places.clone().map(|at| cells[at])));
+            kind.into_iter()
+                .for_each(|kind| domains.entry(kind).or_default().extend(places.clone().map(|at| cells[at])));
         }
         for values in domains.values_mut() {
             let mut is_met = vec![false; constants.terms.len()];
@@ -150,6 +159,11 @@ impl World {
 
     pub fn domain(&self, kind: Symbol) -> &[Value] {
         self.domains.get(&kind).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether any listed fact has it.
+    pub fn mentions(&self, value: Value) -> bool {
+        (value as usize) < self.numbers.len()
     }
 
     #[inline]
@@ -184,7 +198,10 @@ impl World {
             WrittenArg::Variable(variable) => Ok(Arg::Variable(*variable)),
             WrittenArg::Constant(text) => self.constants_mut().read(text).map(Arg::Value),
         };
-        Ok(Literal { test: self.test(name, args.len()).ok_or_else(unknown)?, args: args.iter().map(arg).collect::<Result<_>>()? })
+        Ok(Literal {
+            test: self.test(name, args.len()).ok_or_else(unknown)?,
+            args: args.iter().map(arg).collect::<Result<_>>()?,
+        })
     }
 
     /// The arguments of each answer of a rule, one answer after another.
@@ -197,14 +214,16 @@ impl World {
             let (constants, mut open) = (self.constants(), (0..).map(Term::slot));
             let given = |value: Value| grounder.store.import(&constants.store, constants.terms[value as usize]);
             let (args, mut given): (&[Option<Value>], _) = (&call.1, given);
-            let args: Vec<Term> = args.iter().filter_map(|value| value.map(&mut given).or_else(|| open.next())).collect();
+            let args: Vec<Term> =
+                args.iter().filter_map(|value| value.map(&mut given).or_else(|| open.next())).collect();
             drop(constants);
             let goal = grounder.store.compound(*name, &args);
             let (terms, mut constants) = (answers(grounder, goal)?, self.constants_mut());
             cells = terms.into_iter().map(|term| constants.import(&grounder.store, term)).collect();
             Ok(())
         });
-        let (outcome, mut calls) = (outcome.at(*span).map(|()| cells.into()), self.calls.write().unwrap_or_else(PoisonError::into_inner));
+        let (outcome, mut calls) =
+            (outcome.at(*span).map(|()| cells.into()), self.calls.write().unwrap_or_else(PoisonError::into_inner));
         if calls.len() >= KEPT_CALLS {
             calls.clear();
         }

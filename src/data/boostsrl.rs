@@ -95,14 +95,18 @@ impl<'a> Reader<'a> {
                 Ok(Kind::Close) if depth > 0 => depth -= 1,
                 Ok(Kind::Open | Kind::Close) | Err(()) => {
                     let first = text.chars().next().unwrap_or_default();
-                    return Err(self.fault(&format!("{first:?} cannot stand here"), "check the quotes and the brackets"));
+                    return Err(
+                        self.fault(&format!("{first:?} cannot stand here"), "check the quotes and the brackets")
+                    );
                 }
                 Ok(_) => {}
             }
             self.tokens.extend(kind.map(|kind| Token { kind, text }));
         }
         if depth > 0 {
-            return Err(self.fault("a bracket is not closed before the full stop", "put a name that has a dot in quotes"));
+            return Err(
+                self.fault("a bracket is not closed before the full stop", "put a name that has a dot in quotes")
+            );
         }
         Ok(!self.tokens.is_empty())
     }
@@ -130,7 +134,9 @@ fn term(tokens: &mut &[Token], store: &mut Store) -> Option<Term> {
             tokens.split_off_first();
             items(tokens, ")", store).map(|args| store.compound(Symbol::new(first.name()), &args))
         }
-        (Kind::Word | Kind::Quoted, ..) => Some(first.number().map_or_else(|| Term::named(first.name()), |number| store.number(&number))),
+        (Kind::Word | Kind::Quoted, ..) => {
+            Some(first.number().map_or_else(|| Term::named(first.name()), |number| store.number(&number)))
+        }
         _ => None,
     }
 }

@@ -23,16 +23,30 @@ pub enum Clause<'a> {
 }
 
 /// A fault that `visit` gives is placed at the statement.
-pub fn prolog(text: &str, file: &str, store: &mut Store, mut visit: impl FnMut(Clause, &mut Store) -> Result<()>) -> Result<()> {
+pub fn prolog(
+    text: &str,
+    file: &str,
+    store: &mut Store,
+    mut visit: impl FnMut(Clause, &mut Store) -> Result<()>,
+) -> Result<()> {
     let mut sources = Sources::default();
     let number = sources.add(file, text.to_string(), false)?;
     let mut read = |statement: Result<Statement>| {
         let (clause, span) = match statement? {
-            Statement::Fact(fact) if fact.weight.is_none() => (Clause::Fact(store.compound(fact.name, &fact.args)), fact.span),
+            Statement::Fact(fact) if fact.weight.is_none() => {
+                (Clause::Fact(store.compound(fact.name, &fact.args)), fact.span)
+            }
             Statement::Clause(span) | Statement::Fact(crate::syntax::PlainFact { span, .. }) => {
                 let parsed = parse(&sources, span, Operators::standard(), store, &[])?;
                 let is_fact = parsed.variables.is_empty() && !matches!(parsed.node.parts(), Some((":-" | "?-", _)));
-                (if is_fact { Clause::Fact(parsed.node.lower(store)) } else { Clause::Other(parsed, &text[span.range()]) }, span)
+                (
+                    if is_fact {
+                        Clause::Fact(parsed.node.lower(store))
+                    } else {
+                        Clause::Other(parsed, &text[span.range()])
+                    },
+                    span,
+                )
             }
             Statement::Definition { kind, .. } | Statement::Block(crate::syntax::Block { kind, .. }) => {
                 return Err(fault("this is not Prolog", "end each fact with a full stop").at(kind));
@@ -48,11 +62,18 @@ pub fn prolog(text: &str, file: &str, store: &mut Store, mut visit: impl FnMut(C
     Statements::new(text, number).try_for_each(&mut read).map_err(placed)
 }
 
+/// The variables of a fact become `'$VAR'(N)`.
 pub fn prolog_facts(text: &str, file: &str, store: &mut Store) -> Result<Vec<Term>> {
     let mut facts = Vec::new();
-    let keep = |clause: Clause, _: &mut Store| {
-        if let Clause::Fact(fact) = clause {
-            facts.push(fact);
+    let keep = |clause: Clause, store: &mut Store| {
+        match clause {
+            Clause::Fact(fact) => facts.push(fact),
+            Clause::Other(Parsed { node, variables }, _) if !matches!(node.parts(), Some((":-" | "?-", _))) => {
+                let names: Vec<Term> = (0..variables.len()).map(|at| store.build("$VAR", &[Term::index(at)])).collect();
+                let fact = node.lower(store);
+                facts.push(store.substitute(fact, &names));
+            }
+            Clause::Other(..) => {}
         }
         Ok(())
     };

@@ -95,7 +95,8 @@ fn add_rows(
             Sheet::Numbers(array) => array.extract(wanted, spreads, store)?,
             Sheet::Facts(text, read) => {
                 let is_shaped = |wanted: &Wanted| block.arguments[wanted.argument].selector.is_some();
-                if wanted.iter().any(is_shaped) || block.header.is_some() || block.separator.is_some() || block.skip > 0 {
+                if wanted.iter().any(is_shaped) || block.header.is_some() || block.separator.is_some() || block.skip > 0
+                {
                     let hint = "one argument takes each fact whole, so leave out its selector, `header`, `separator` and `skip`";
                     return Err(fault("a file of facts has no columns", hint));
                 }

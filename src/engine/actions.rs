@@ -16,7 +16,8 @@ impl Program {
         report: &mut Report,
         observe: &mut dyn FnMut(Event),
     ) -> Result<Database> {
-        let (declarations, mut session, mut database) = (&self.loaded.declarations, Session::default(), outer.database.clone());
+        let (declarations, mut session, mut database) =
+            (&self.loaded.declarations, Session::default(), outer.database.clone());
         for (number, action) in actions.iter().enumerate() {
             let plain = Situation::new(outer.networks.clone(), database.clone())?;
             let runtime = plain.runtime(runtime);
@@ -37,7 +38,12 @@ impl Program {
                     self.train(runtime, setting, block, &mut session, report, observe)?;
                 }
                 Action::Evaluate(block) => {
-                    self.evaluate(runtime, Setting { situation: &given(&block.on)?, declarations, actions }, block, report)?;
+                    self.evaluate(
+                        runtime,
+                        Setting { situation: &given(&block.on)?, declarations, actions },
+                        block,
+                        report,
+                    )?;
                 }
                 Action::Folds(block) => self.cross_validate(runtime, &plain, block, report, observe)?,
                 Action::Mine(block) => {
@@ -60,7 +66,8 @@ impl Program {
         report: &mut Report,
         observe: &mut dyn FnMut(Event),
     ) -> Result<()> {
-        let (training, warnings) = learn::train(runtime, setting, block, session, &mut |step| observe(Event::Step(step)))?;
+        let (training, warnings) =
+            learn::train(runtime, setting, block, session, &mut |step| observe(Event::Step(step)))?;
         report.warnings.extend(warnings.iter().map(|warning| Problem::new(warning, &self.sources)));
         if training.skipped > 0 {
             let message = format!("examples without a proof were skipped ({} in all)", training.skipped);

@@ -46,7 +46,8 @@ impl Program {
             groups.extend((at == groups.len()).then(|| (group, Vec::new())));
             groups[at].1.extend(own.evaluations.pop().map(|evaluation| Evaluation { name, ..evaluation }));
         }
-        let mut groups: Vec<Evaluation> = groups.into_iter().map(|(name, runs)| Evaluation::mean_of(name, runs)).collect();
+        let mut groups: Vec<Evaluation> =
+            groups.into_iter().map(|(name, runs)| Evaluation::mean_of(name, runs)).collect();
         let whole = if block.group.is_ground() { groups.remove(0).groups } else { groups };
         report.evaluations.push(Evaluation::mean_of(block.name.clone(), whole));
         Ok(())

@@ -109,7 +109,8 @@ impl Manifest {
         for (name, model) in &self.learned {
             let blocks = &program.declarations.learned;
             let fits = |&at: &usize| {
-                model.fits(&blocks[at]) && (blocks[at].classes.is_empty() || networks.model(at).classes == model.classes)
+                model.fits(&blocks[at])
+                    && (blocks[at].classes.is_empty() || networks.model(at).classes == model.classes)
             };
             let Some(number) = blocks.iter().position(|block| block.indicator() == *name).filter(fits) else {
                 let message = format!("the model has clauses for {name} that no `learn` block of the program fits");

@@ -119,7 +119,8 @@ impl Program {
         }
         options.params.retain(|(name, _)| is_declared(name));
         // As in ProbLog, a program of queries may name predicates that it never gets to call. `given` may define some.
-        let has_given = !options.given.is_empty() || declarations.actions.iter().flat_map(Action::sets).any(|sets| !sets.given.is_empty());
+        let has_given = !options.given.is_empty()
+            || declarations.actions.iter().flat_map(Action::sets).any(|sets| !sets.given.is_empty());
         let is_strict = !has_given && (!will_run || !declarations.actions.is_empty());
         let unknown = if is_strict { loaded.unknown_calls(sources) } else { Vec::new() };
         if !unknown.is_empty() {

@@ -6,12 +6,12 @@ use crate::ground::Output;
 use crate::infer::{Planner, Runtime};
 use crate::learn::{Situation, with_given};
 use crate::program::Database;
-use crate::term::Store;
-use std::sync::Arc;
 use crate::random::Stream;
 use crate::syntax::{Statements, parse};
 use crate::tasks::{self, Goal};
 use crate::tensor::parallel;
+use crate::term::Store;
+use std::sync::Arc;
 
 impl Program {
     /// Runs the program's actions in order, and then answers its queries.
@@ -55,7 +55,9 @@ impl Program {
         }
         after.into_iter().for_each(|after| self.situation = after);
         let blocks = self.loaded.declarations.learned.iter().enumerate();
-        let described = |(number, block)| self.base.networks.model(number).described(block, &self.base.database);
+        let described = |(number, block)| {
+            self.base.networks.model(number).described(block, &self.base.database, &self.base.networks.parameters)
+        };
         report.iter_mut().for_each(|report| report.learned = blocks.clone().filter_map(described).collect());
         let report = report?;
         if let Some(last) = report.trainings.last() {
@@ -97,7 +99,8 @@ impl Program {
             let goals = self.options.given.iter().map(|text| self.read_goal(text, &mut store, sources));
             let goals = goals.collect::<Result<Vec<_>>>()?;
             database.store = Arc::new(store.flattened());
-            database = with_given(&self.runtime(&Situation::new(networks.clone(), database)?, &Output::default()), &goals)?;
+            database =
+                with_given(&self.runtime(&Situation::new(networks.clone(), database)?, &Output::default()), &goals)?;
         }
         Situation::new(networks.clone(), database)
     }

@@ -123,7 +123,10 @@ impl Program {
             for each in explained {
                 let (store, mut reasons) = (&planner.grounder.store, Vec::new());
                 for line in each.proofs.iter().flat_map(|proof| &proof.1) {
-                    let atom = store.parts(line.term).filter(|parts| matches!(parts, ("\\+" | "not", [_]))).map_or(line.term, |parts| parts.1[0]);
+                    let atom = store
+                        .parts(line.term)
+                        .filter(|parts| matches!(parts, ("\\+" | "not", [_])))
+                        .map_or(line.term, |parts| parts.1[0]);
                     if let Some(own) = self.situation.learned_atom(store, atom)?
                         && seen.insert((own.learner.number, own.head.clone()))
                     {

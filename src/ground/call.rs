@@ -9,6 +9,7 @@ use crate::program::{
 };
 use crate::syntax::{Node, show};
 use crate::term::{Symbol, Term};
+use smallvec::SmallVec;
 
 /// An argument with more compounds than this is not stored just to look it up.
 const LARGEST_KEY: usize = 256;
@@ -68,6 +69,13 @@ impl<'p> Grounder<'p> {
                 if self.heap.is_ground_within(*arg, LARGEST_KEY) == Some(true) {
                     *arg = self.heap.freeze(&mut self.store, *arg, &mut self.variables)?;
                 }
+            }
+            if predicate.is_looked_into()
+                && let Some(at) = self.args.iter().position(|arg| arg.is_compound() && !arg.is_ground())
+                && let Some((name, inside)) = self.heap.callable(&self.store, self.args[at])
+            {
+                let inside: SmallVec<[Term; 8]> = inside.iter().map(|&arg| self.heap.resolve(arg)).collect();
+                return Ok(predicate.candidates_within(&self.store, &self.args, at, (name, &inside)));
             }
         }
         Ok(predicate.candidates(&self.args))

@@ -98,8 +98,11 @@ impl<'a> Section<'a> {
         for own in ["DEFAULT", DEFAULTS, name] {
             let mut values = BTreeMap::new();
             for (key, value) in file.section_all(Some(own)).flat_map(|section| section.iter()) {
-                if values.insert(spelt(key), unquoted(value).to_string()).is_some_and(|other| other != unquoted(value)) {
-                    return Err(section.fault(format!("`{}` is set twice in [{own}]", spelt(key)), "keep one spelling of it"));
+                if values.insert(spelt(key), unquoted(value).to_string()).is_some_and(|other| other != unquoted(value))
+                {
+                    return Err(
+                        section.fault(format!("`{}` is set twice in [{own}]", spelt(key)), "keep one spelling of it")
+                    );
                 }
             }
             section.values.append(&mut values);
@@ -203,7 +206,10 @@ impl<'a> Section<'a> {
             _ = writeln!(text, "evaluate validation_{stop} {{ on = labels(validation). metrics = $metrics. }}");
             done = stop;
         }
-        Ok((last, text + &train(if done > 0 { format!("max(0, $epochs - {done})") } else { "$epochs".to_string() }, done)))
+        Ok((
+            last,
+            text + &train(if done > 0 { format!("max(0, $epochs - {done})") } else { "$epochs".to_string() }, done),
+        ))
     }
 }
 

@@ -1,8 +1,10 @@
 //! Programs for other tools' files. Each function gives the text of a program that runs from any folder.
 
+mod aleph;
 mod boostsrl;
 mod ltn;
 
+pub use aleph::aleph;
 pub use boostsrl::{BoostSrl, boostsrl};
 pub use ltn::ltn;
 
@@ -28,7 +30,10 @@ impl Imported {
     fn new(title: &str, left_out: Vec<(String, &str)>, body: &str) -> Imported {
         let mut seen = hashbrown::HashSet::new();
         let line = |(what, why): (String, &str)| {
-            format!("{}: {why}", commented(&what.split_whitespace().collect::<Vec<_>>().join(" ")).trim_end_matches(['.', ';']))
+            format!(
+                "{}: {why}",
+                commented(&what.split_whitespace().collect::<Vec<_>>().join(" ")).trim_end_matches(['.', ';'])
+            )
         };
         let left_out: Vec<String> = left_out.into_iter().map(line).filter(|line| seen.insert(line.clone())).collect();
         let mut program = format!("% {}\n", commented(title));

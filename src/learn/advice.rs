@@ -74,7 +74,8 @@ impl Labels {
             [None, Some(bad)] => (1. - bad, 1.),
             [None, None] => (0., 0.),
         };
-        *tally = Tally { cases: tally.cases + 1, labelled: tally.labelled + labelled, agreeing: tally.agreeing + agreeing };
+        *tally =
+            Tally { cases: tally.cases + 1, labelled: tally.labelled + labelled, agreeing: tally.agreeing + agreeing };
     }
 }
 
@@ -127,9 +128,11 @@ fn verdict(touched: Tally, others: Tally, span: Span) -> Option<Fault> {
         Some(usual) => (usual, 1. / others.labelled, format!(", against {} of the others", percent(usual))),
         None => (0.5, 0., String::new()),
     };
-    let pooled = if rarity > 0. { (touched.agreeing + others.agreeing) / (touched.labelled + others.labelled) } else { usual };
+    let pooled =
+        if rarity > 0. { (touched.agreeing + others.agreeing) / (touched.labelled + others.labelled) } else { usual };
     let error = (pooled * (1. - pooled) * (1. / touched.labelled + rarity)).sqrt();
-    let message = format!("the data contradict this advice: it is right of {} of the cases it touches{comparison}", percent(own));
+    let message =
+        format!("the data contradict this advice: it is right of {} of the cases it touches{comparison}", percent(own));
     let hint = "check which way round it is; if the labels are what is wrong, keep it";
     (own + CONTRADICTION * error < usual).then(|| fault(message, hint).at(span))
 }
@@ -142,7 +145,8 @@ pub fn advise(
     examples: &[Example],
 ) -> Result<Advised> {
     let store = &planner.grounder.store;
-    let blocks: Vec<_> = sets.goals.iter().filter_map(|goal| Some((declarations.advice(store, goal.0)?, *goal))).collect();
+    let blocks: Vec<_> =
+        sets.goals.iter().filter_map(|goal| Some((declarations.advice(store, goal.0)?, *goal))).collect();
     let (mut advised, mut labels, mut counts) = (Advised::default(), Labels(HashMap::new()), HashMap::new());
     for example in examples.iter().filter(|_| !blocks.is_empty()) {
         let (sum, count) = labels.0.entry(example.atom).or_default();
@@ -165,7 +169,12 @@ pub fn advise(
                     side.iter().try_for_each(|&atom| check_label(planner, situation, atom)).at(piece.span)?;
                     side.iter().for_each(|&atom| *counts.entry(atom).or_insert(0) += sign);
                 }
-                let term = |(goal, is_negated, sign)| AdviceTerm { example, goal, is_negated, scale: sign * weight * piece.weight };
+                let term = |(goal, is_negated, sign)| AdviceTerm {
+                    example,
+                    goal,
+                    is_negated,
+                    scale: sign * weight * piece.weight,
+                };
                 advised.terms.extend(goals(&mut planner.grounder.store, &sides, block.is_linear).into_iter().map(term));
             }
         }
@@ -205,7 +214,11 @@ fn instances(
                 return Err(fault("this advice depends on an uncertain goal", hint).at(block.pieces[number].span));
             }
             if (is_touched || preferred.is_ground() && avoided.is_ground()) && seen.insert(key) {
-                found.push((number, [preferred, avoided].map(|side| store.as_list(side).unwrap_or_default()), is_touched));
+                found.push((
+                    number,
+                    [preferred, avoided].map(|side| store.as_list(side).unwrap_or_default()),
+                    is_touched,
+                ));
             }
         }
     }

@@ -41,7 +41,8 @@ impl Verdicts {
 
 /// `None` where it has no meaning: an area needs both kinds of example, and F1 needs something true or predicted.
 fn measure(metric: Metric, verdicts: &mut [Verdict]) -> Option<f64> {
-    let count = |verdicts: &[Verdict], test: fn(&Verdict) -> bool| verdicts.iter().filter(|each| test(each)).count() as f64;
+    let count =
+        |verdicts: &[Verdict], test: fn(&Verdict) -> bool| verdicts.iter().filter(|each| test(each)).count() as f64;
     let positives = count(verdicts, |each| each.is_true);
     let negatives = verdicts.len() as f64 - positives;
     if metric == Metric::F1 {

@@ -4,13 +4,14 @@ use super::binary::{Verdict, Verdicts};
 use super::examples::Example;
 use super::metrics::Scores;
 use super::multilabel::Rankings;
+use super::{Situation, direct};
 use crate::diagnostic::{At, Result, fault};
 use crate::ground::Oracle;
-use crate::infer::{Batch, Instance, Planner, Wide};
+use crate::infer::{Batch, Instance, Planner, Real, Wide};
 use crate::program::{Loss, Metric};
 use crate::syntax::show;
 use crate::term::{Store, Symbol, Term};
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 /// The cases that are predicted at a time.
@@ -41,39 +42,81 @@ fn label(store: &mut Store, open: Term, answer: Term) -> Term {
     if let [only] = found[..] { only } else { store.compound(Symbol::MINUS, &found) }
 }
 
+/// The share of the examples that have the commonest label, which is true or false where there is no `?`.
+pub fn majority(store: &mut Store, examples: &[&Example]) -> f64 {
+    let mut counts: HashMap<(Term, bool), usize> = HashMap::new();
+    for example in examples.iter().filter(|example| example.open.is_ground() || example.target > 0.5) {
+        *counts.entry((label(store, example.open, example.atom), example.target > 0.5)).or_default() += 1;
+    }
+    counts.values().max().map_or(0., |&most| most as f64 / counts.values().sum::<usize>() as f64)
+}
+
+/// A case's answers and their values.
+struct Predicted {
+    answers: Vec<Term>,
+    values: Vec<Wide>,
+    /// Absent for an atom of a learned predicate.
+    instance: Option<Instance>,
+}
+
+fn predict(planner: &mut Planner, situation: &Situation, cases: &[Vec<&Example>]) -> Result<Vec<Predicted>> {
+    let atoms: Vec<Term> = cases.iter().map(|case| case[0].open).collect();
+    let direct = direct::answers(situation, &mut planner.grounder.store, &atoms).at(cases[0][0].span)?;
+    planner.expect(atoms.into_iter());
+    let others = cases.iter().zip(&direct).filter(|each| each.1.is_none()).map(|each| each.0[0]);
+    let instances = others.map(|first| planner.answers(first.open).at(first.span)).collect::<Result<Vec<_>>>()?;
+    let posteriors =
+        Batch::run(planner.runtime, instances.iter().map(Instance::item), planner.runtime.testing())?.posteriors()?;
+    let mut planned = instances.into_iter().zip(posteriors).map(|(instance, posterior)| Predicted {
+        answers: instance.answers().to_vec(),
+        values: posterior.queries,
+        instance: Some(instance),
+    });
+    let unplanned = |answers: direct::Answers| {
+        let (answers, values) =
+            answers.into_iter().map(|(answer, log)| (answer, Wide::of(log.max(-700.).exp()))).unzip();
+        Predicted { answers, values, instance: None }
+    };
+    Ok(direct.into_iter().filter_map(|own| own.map(unplanned).or_else(|| planned.next())).collect())
+}
+
 impl Predictions {
-    pub fn of(planner: &mut Planner, cases: &[Vec<&Example>], metrics: &[Metric], has_plot: bool) -> Result<Predictions> {
+    pub fn of(
+        planner: &mut Planner,
+        situation: &Situation,
+        cases: &[Vec<&Example>],
+        metrics: &[Metric],
+        has_plot: bool,
+    ) -> Result<Predictions> {
         let (mut all, asks) =
             (Predictions::default(), |wanted: fn(Metric) -> bool| metrics.iter().any(|&metric| wanted(metric)));
         let (ranks, measures) = (asks(Metric::ranks_labels) || has_plot, asks(Metric::is_of_errors));
-        let needs_labels = measures || asks(|metric| matches!(metric, Metric::NegativeLogLikelihood | Metric::LogLikelihood));
+        let needs_labels =
+            measures || asks(|metric| matches!(metric, Metric::NegativeLogLikelihood | Metric::LogLikelihood));
         for cases in cases.chunks(BATCH) {
             planner.runtime.limits.check_cancelled()?;
-            planner.expect(cases.iter().map(|case| case[0].open));
-            let instances =
-                cases.iter().map(|case| planner.answers(case[0].open).at(case[0].span)).collect::<Result<Vec<_>>>()?;
-            let posteriors =
-                Batch::run(planner.runtime, instances.iter().map(Instance::item), planner.runtime.testing())?
-                    .posteriors()?;
             let mut numeric = Vec::new();
-            for ((case, instance), posterior) in cases.iter().zip(&instances).zip(posteriors) {
-                let store = &mut planner.grounder.store;
-                let missing = all.score(case, instance, &posterior.queries, store);
-                all.reads_networks |= instance.plan().has_networks();
+            for (case, predicted) in cases.iter().zip(predict(planner, situation, cases)?) {
+                let (store, instance) = (&mut planner.grounder.store, predicted.instance.as_ref());
+                let missing = all.score(case, &predicted, store);
+                all.reads_networks |= instance.is_some_and(|instance| instance.plan().has_networks());
                 if asks(Metric::is_binary) {
-                    all.judge(case, instance, &posterior.queries, store);
+                    all.judge(case, &predicted, store);
                 }
                 if ranks {
-                    all.rank(case, instance, &posterior.queries, store).at(case[0].span)?;
+                    all.rank(case, &predicted, store).at(case[0].span)?;
                 }
-                if measures && is_numeric(case[0], instance, store) {
-                    numeric.extend(case);
+                if measures && is_numeric(case[0], &predicted, store) {
+                    numeric.extend(
+                        case.iter().map(|&example| (example, instance.is_none().then_some(predicted.answers[0]))),
+                    );
                     continue;
                 }
-                all.unprovable += if instance.is_cut_short() { 0 } else { missing };
+                let is_cut_short = instance.is_some_and(Instance::is_cut_short);
+                all.unprovable += if is_cut_short { 0 } else { missing };
                 let first = all.scores.examples.len() - case.len();
                 for (example, scored) in case.iter().zip(&mut all.scores.examples[first..]) {
-                    if needs_labels && instance.is_cut_short() {
+                    if needs_labels && is_cut_short {
                         // Pruning may have dropped a label's own answer, whose value these metrics need.
                         let instance = planner.event(example.atom).at(example.span)?;
                         scored.0 = planner.runtime.posterior(instance.plan())?.evidence.ln().min(0.);
@@ -87,11 +130,16 @@ impl Predictions {
     }
 
     /// Gives how many of a case's examples are not answers.
-    fn score(&mut self, case: &[&Example], instance: &Instance, values: &[Wide], store: &mut Store) -> usize {
+    fn score(
+        &mut self,
+        case: &[&Example],
+        Predicted { answers, values, instance }: &Predicted,
+        store: &mut Store,
+    ) -> usize {
         let scores = &mut self.scores;
         let position = |example: &&Example| {
-            let label = instance.abstracted(store, example.atom);
-            instance.answers().iter().position(|&answer| answer == label)
+            let label = instance.as_ref().map_or(example.atom, |instance| instance.abstracted(store, example.atom));
+            answers.iter().position(|&answer| answer == label)
         };
         let labels: Vec<(Option<usize>, f64)> =
             case.iter().map(position).zip(case.iter().map(|example| example.target)).collect();
@@ -122,16 +170,19 @@ impl Predictions {
     }
 
     /// An example without `?` is one verdict. A case with `?` is one on each label.
-    fn judge(&mut self, case: &[&Example], instance: &Instance, values: &[Wide], store: &mut Store) {
+    fn judge(&mut self, case: &[&Example], Predicted { answers, values, .. }: &Predicted, store: &mut Store) {
         let (open, top) = (case[0].open, values.iter().map(|value| value.ln()).fold(f64::NEG_INFINITY, f64::max));
         let verdict = |score: f64, is_true| Verdict { score, is_predicted: score > 0.5f64.ln(), is_true };
         if open.is_ground() {
             return case.iter().for_each(|example| self.verdicts.add(Term::NIL, verdict(top, example.target > 0.5)));
         }
-        let mut right: HashSet<Term> =
-            case.iter().filter(|example| example.target > 0.5).map(|example| label(store, open, example.atom)).collect();
+        let mut right: HashSet<Term> = case
+            .iter()
+            .filter(|example| example.target > 0.5)
+            .map(|example| label(store, open, example.atom))
+            .collect();
         let best = values.iter().position(|value| value.ln() == top);
-        for (at, (&answer, value)) in instance.answers().iter().zip(values).enumerate() {
+        for (at, (&answer, value)) in answers.iter().zip(values).enumerate() {
             let label = label(store, open, answer);
             let own = verdict(value.ln(), right.remove(&label));
             let is_predicted = if case[0].loss == Loss::Multilabel { own.is_predicted } else { best == Some(at) };
@@ -143,14 +194,19 @@ impl Predictions {
         }
     }
 
-    fn rank(&mut self, case: &[&Example], instance: &Instance, values: &[Wide], store: &mut Store) -> Result<()> {
+    fn rank(
+        &mut self,
+        case: &[&Example],
+        Predicted { answers, values, .. }: &Predicted,
+        store: &mut Store,
+    ) -> Result<()> {
         let open = case[0].open;
         if open.is_ground() {
             let hint = "mark the label with `?`, as in `genre(X, ?Genre)`";
             return Err(fault(format!("the example {} has no labels to rank", show(store, open)), hint));
         }
         self.rankings.cases.push(Vec::new());
-        for (&answer, value) in instance.answers().iter().zip(values) {
+        for (&answer, value) in answers.iter().zip(values) {
             self.rankings.entry(label(store, open, answer)).0 = value.to_f64().min(1.);
         }
         case.iter().for_each(|example| self.rankings.entry(label(store, open, example.atom)).1 |= example.target > 0.5);
@@ -159,18 +215,20 @@ impl Predictions {
 }
 
 /// Whether the goal's one answer is certain, and is a number or a tensor.
-fn is_numeric(example: &Example, instance: &Instance, store: &mut Store) -> bool {
-    let (&[answer], Some(true)) = (instance.answers(), instance.plan().certainty()) else { return false };
+fn is_numeric(example: &Example, Predicted { answers, instance, .. }: &Predicted, store: &mut Store) -> bool {
+    let is_certain = instance.as_ref().is_none_or(|instance| instance.plan().certainty() == Some(true));
+    let (&[answer], true) = (&answers[..], is_certain) else { return false };
     let predicted = label(store, example.open, answer);
     predicted.as_tensor().is_some() || store.as_number(predicted).is_some()
 }
 
-/// Each predicted number, less its label.
-fn differences(planner: &mut Planner, examples: &[&Example]) -> Result<Vec<f64>> {
+/// Each predicted number, less its label. An example comes with its answer, if that is known.
+fn differences(planner: &mut Planner, examples: &[(&Example, Option<Term>)]) -> Result<Vec<f64>> {
     let (grounder, mut pairs) = (&mut planner.grounder, Vec::new());
-    for example in examples {
-        let answers = grounder.solve(example.open).at(example.span)?;
-        let answer = grounder.store.substitute(example.open, answers.bindings(0));
+    for &(example, answer) in examples {
+        let solved =
+            || grounder.solve(example.open).map(|answers| grounder.store.substitute(example.open, answers.bindings(0)));
+        let answer = answer.map_or_else(solved, Ok).at(example.span)?;
         pairs.extend([answer, example.atom].map(|atom| label(&mut grounder.store, example.open, atom)));
     }
     let (store, mut errors) = (&grounder.store, Vec::new());
@@ -178,7 +236,7 @@ fn differences(planner: &mut Planner, examples: &[&Example]) -> Result<Vec<f64>>
     let numbers = |at: usize| {
         store.as_f64(pairs[at]).map_or_else(|| values[at].iter().map(|&each| each.into()).collect(), |only| vec![only])
     };
-    for (at, example) in examples.iter().enumerate() {
+    for (at, (example, _)) in examples.iter().enumerate() {
         let (predicted, given): (Vec<f64>, _) = (numbers(2 * at), numbers(2 * at + 1));
         if predicted.len() != given.len() || !predicted.iter().all(|number| number.is_finite()) {
             let message =

@@ -1,4 +1,4 @@
-//! Terms of the loss whose goal is a learned predicate's own atom. They need no grounding and no circuit.
+//! Examples whose atom is a learned predicate's own. They need no grounding and no circuit.
 
 use super::learner::Learner;
 use super::situation::{LearnedAtom, Situation};
@@ -36,7 +36,8 @@ impl Direct {
             Prediction::Class(_) => {
                 let is_inside = |class: usize| (class == self.class as usize) != self.is_negated;
                 let log_total = |is_all: bool| {
-                    let own = || (0..scores.len()).filter(|&at| is_all || is_inside(at)).map(|at| f64::from(scores[at]));
+                    let own =
+                        || (0..scores.len()).filter(|&at| is_all || is_inside(at)).map(|at| f64::from(scores[at]));
                     let top = own().fold(f64::MIN, f64::max);
                     top + own().map(|score| (score - top).exp()).sum::<f64>().ln()
                 };
@@ -51,13 +52,60 @@ impl Direct {
     }
 }
 
+/// The answers of an atom of a learned predicate, each with the logarithm of its probability.
+pub type Answers = Vec<(Term, f64)>;
+
+/// `None` for each atom that must be grounded.
+pub fn answers(situation: &Situation, store: &mut Store, atoms: &[Term]) -> Result<Vec<Option<Answers>>> {
+    let mut found = vec![None; atoms.len()];
+    let mut learned = Vec::new();
+    for (at, &atom) in atoms.iter().enumerate() {
+        let own =
+            situation.learned_atom(store, atom)?.filter(|own| own.label.is_none_or(|label| label.as_slot().is_some()));
+        let own = own.filter(|own| own.learner.is_trained());
+        learned.extend(own.map(|own| (at, own)));
+    }
+    learned.sort_by_key(|each| each.1.learner.number);
+    for group in learned.chunk_by(|a, b| a.1.learner.number == b.1.learner.number) {
+        let learner = &group[0].1.learner;
+        let scores = learner.predict(&group.iter().flat_map(|each| each.1.head.iter().copied()).collect::<Vec<_>>())?;
+        let (prediction, constants, slopes) =
+            (learner.block().prediction, learner.coverage.world.constants(), &mut vec![0.; learner.width]);
+        let classes: Vec<Term> = learner
+            .classes
+            .iter()
+            .map(|&class| store.import(&constants.store, constants.terms[class as usize]))
+            .collect();
+        for ((at, own), scores) in group.iter().zip(scores.chunks(learner.width)) {
+            let rounded: Vec<f32> = scores.iter().map(|&score| score as f32).collect();
+            let mut answer = |class: usize| {
+                let read = Direct { learner: 0, case: 0, class: class as u32, is_negated: false }
+                    .read(prediction, &rounded, slopes);
+                let (label, log) = match prediction {
+                    Prediction::Number(_) => (store.float(read), 0.),
+                    _ => (classes.get(class).copied().unwrap_or(Term::NIL), read),
+                };
+                (store.rewrite(atoms[*at], &mut |_, part| (Some(part) == own.label).then_some(label)), log)
+            };
+            found[*at] = Some((0..learner.width).map(&mut answer).collect());
+        }
+    }
+    Ok(found)
+}
+
 /// The learners that some terms read, by the position of their blocks.
 #[derive(Default)]
 pub struct Directs(Vec<Option<Arc<Learner>>>);
 
 impl Directs {
     /// `None` if the atom must be grounded.
-    pub fn find(&mut self, situation: &Situation, store: &Store, atom: Term, is_negated: bool) -> Result<Option<Direct>> {
+    pub fn find(
+        &mut self,
+        situation: &Situation,
+        store: &Store,
+        atom: Term,
+        is_negated: bool,
+    ) -> Result<Option<Direct>> {
         let Some(LearnedAtom { learner, head, label }) = situation.learned_atom(store, atom)? else { return Ok(None) };
         let class = match (learner.block().prediction, label) {
             (Prediction::Class(_), Some(label)) => learner.class(store, label),

@@ -1,10 +1,11 @@
 //! Runs an `evaluate` block.
 
-use super::cases::Predictions;
+use super::cases::{Predictions, majority};
 use super::examples::{Example, examples, theories};
+use super::fidelity::explanatory_fidelity;
 use super::metrics::mean;
 use super::plot::plot;
-use super::{Mined, Plot, Setting};
+use super::{Mined, Plot, Setting, Situation};
 use crate::diagnostic::{At, Result, fault};
 use crate::infer::{Planner, Runtime};
 use crate::program::{Evaluate, Metric, Semantics};
@@ -42,10 +43,13 @@ pub struct Evaluation {
 impl Evaluation {
     /// Each metric is the mean over the groups that have it.
     pub(crate) fn mean_of(name: String, groups: Vec<Evaluation>) -> Evaluation {
-        let (all, mut seen): (Vec<&(String, f64)>, _) = (groups.iter().flat_map(|group| &group.metrics).collect(), HashSet::new());
+        let (all, mut seen): (Vec<&(String, f64)>, _) =
+            (groups.iter().flat_map(|group| &group.metrics).collect(), HashSet::new());
         let names = all.iter().map(|(name, _)| name).filter(|&name| seen.insert(name.clone()));
-        let of_groups = |name: &String| (name.clone(), mean(all.iter().filter(|each| each.0 == *name).map(|each| each.1)));
-        let (metrics, sum) = (names.map(of_groups).collect(), |count: fn(&Evaluation) -> usize| groups.iter().map(count).sum());
+        let of_groups =
+            |name: &String| (name.clone(), mean(all.iter().filter(|each| each.0 == *name).map(|each| each.1)));
+        let (metrics, sum) =
+            (names.map(of_groups).collect(), |count: fn(&Evaluation) -> usize| groups.iter().map(count).sum());
         Evaluation {
             name,
             metrics,
@@ -76,19 +80,25 @@ fn grouped<'a>(
 
 fn evaluate_group(
     planner: &mut Planner,
+    situation: &Situation,
     group: &[&Example],
     block: &Evaluate,
     metrics: &[Metric],
 ) -> Result<Evaluation> {
     let cases = grouped(group.iter().copied(), |example| example.open);
-    let Predictions { scores, mut rankings, mut verdicts, unprovable, reads_networks } = Predictions::of(planner, &cases, metrics, block.plot.is_some())?;
-    let (totals, store, mut values) = (rankings.totals(), &planner.grounder.store, Vec::new());
+    let Predictions { scores, mut rankings, mut verdicts, unprovable, reads_networks } =
+        Predictions::of(planner, situation, &cases, metrics, block.plot.is_some())?;
+    let (totals, store, mut values) = (rankings.totals(), &mut planner.grounder.store, Vec::new());
     for &metric in metrics {
         let name = metric.name().to_string();
         match metric {
             Metric::LabelPrecision => values.extend(
                 totals.precisions().map(|(at, value)| (format!("{name}({})", show(store, rankings.labels[at])), value)),
             ),
+            Metric::Majority => values.push((name, majority(store, group))),
+            Metric::ExplanatoryFidelity if let Some((theory, span)) = block.theory => {
+                values.push((name, explanatory_fidelity(situation, store, group, theory).at(span)?));
+            }
             _ if metric.is_binary() => values.push((name, verdicts.metric(metric)?)),
             _ if metric.ranks_labels() => values.push((name, totals.metric(metric))),
             _ => values.extend(scores.metric(metric).map(|value| (name, value))),
@@ -115,14 +125,18 @@ fn metrics(block: &Evaluate, has_examples: bool, has_theories: bool, has_numbers
         let kind = if has_examples { "a theory" } else { "examples" };
         return Err(fault(format!("`{name}` needs {kind}"), format!("name {kind} in `on`")));
     }
-    let usual = [if has_numbers { Metric::SquaredError } else { Metric::Accuracy }, Metric::Satisfaction].into_iter().filter(has_sets);
+    let usual = [if has_numbers { Metric::SquaredError } else { Metric::Accuracy }, Metric::Satisfaction]
+        .into_iter()
+        .filter(has_sets);
     Ok(if block.metrics.is_empty() { usual.collect() } else { block.metrics.clone() })
 }
 
 pub fn evaluate(outer: Runtime, setting: Setting, block: &Evaluate) -> Result<Evaluation> {
     let (runtime, declarations) = (&setting.situation.runtime(outer), setting.declarations);
     let (mut planner, has_groups) = (Planner::new(runtime), block.on.goals.iter().any(|goal| !goal.0.is_ground()));
-    if let Some(goal) = block.on.goals.iter().find(|goal| declarations.advice(&planner.grounder.store, goal.0).is_some()) {
+    if let Some(goal) =
+        block.on.goals.iter().find(|goal| declarations.advice(&planner.grounder.store, goal.0).is_some())
+    {
         return Err(fault("advice cannot be evaluated", "`train` reports how well the labels agree with it").at(goal.2));
     }
     let mut examples = examples(&mut planner, &declarations.examples, &block.on)?;
@@ -132,9 +146,10 @@ pub fn evaluate(outer: Runtime, setting: Setting, block: &Evaluate) -> Result<Ev
     let theories = theories::<f64>(&mut planner, declarations, &block.on)?;
     let wanted = metrics(block, !examples.is_empty(), !theories.is_empty(), has_numbers).at(block.span)?;
     let groups = grouped(&examples, |example| if has_groups { example.group } else { Term::NIL });
-    let groups = groups.iter().map(|group| evaluate_group(&mut planner, group, block, &wanted));
+    let groups = groups.iter().map(|group| evaluate_group(&mut planner, setting.situation, group, block, &wanted));
     let groups = groups.collect::<Result<Vec<_>>>().at(block.span)?;
-    let (mut all, mut levels) = (Evaluation { semantics: planner.semantics, ..Evaluation::mean_of(block.name.clone(), groups) }, Vec::new());
+    let (mut all, mut levels) =
+        (Evaluation { semantics: planner.semantics, ..Evaluation::mean_of(block.name.clone(), groups) }, Vec::new());
     for (mut theory, _) in theories.into_iter().filter(|_| wanted.contains(&Metric::Satisfaction)) {
         levels.push(
             theory
@@ -144,7 +159,8 @@ pub fn evaluate(outer: Runtime, setting: Setting, block: &Evaluate) -> Result<Ev
         );
         all.axioms += theory.len();
     }
-    all.metrics.extend(levels.into_iter().reduce(f64::min).map(|least| (Metric::Satisfaction.name().to_string(), least)));
+    all.metrics
+        .extend(levels.into_iter().reduce(f64::min).map(|least| (Metric::Satisfaction.name().to_string(), least)));
     if !has_groups {
         all.plot = all.groups.pop().and_then(|only| only.plot);
     }

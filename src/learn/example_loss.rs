@@ -77,7 +77,8 @@ pub struct ExampleLoss {
 /// nears 1.
 fn penalties(example: &Example, number: Option<f64>) -> impl Iterator<Item = (bool, Penalty)> {
     let Example { target, weight: scale, .. } = *example;
-    let surprise = |share: f64, log_reference| (share > 0.).then_some(Penalty::Surprise { scale: scale * share, log_reference });
+    let surprise =
+        |share: f64, log_reference| (share > 0.).then_some(Penalty::Surprise { scale: scale * share, log_reference });
     let both = match (number, example.loss) {
         (Some(number), _) => [Some(Penalty::Error { scale: scale * target, target: number }), None],
         (_, Loss::SquaredError) => [Some(Penalty::Squared { scale, target }), None],
@@ -143,7 +144,8 @@ impl ExampleLoss {
         advice: Vec<AdviceTerm>,
         skips_unprovable: bool,
     ) -> Result<ExampleLoss> {
-        let mut loss = ExampleLoss { items: Vec::with_capacity(examples.len()), skips_unprovable, ..Default::default() };
+        let mut loss =
+            ExampleLoss { items: Vec::with_capacity(examples.len()), skips_unprovable, ..Default::default() };
         let mut is_impossible = HashMap::new();
         let atoms: Vec<Term> = examples.iter().map(|example| example.atom).collect();
         'examples: for (at, example) in examples.into_iter().enumerate() {
@@ -154,9 +156,9 @@ impl ExampleLoss {
             }
             let own = penalties(&example, example.number(situation, &planner.grounder.store)?);
             let advice = advice[advice.partition_point(|term| term.example < at)..].iter();
-            let advice = advice.take_while(|term| term.example == at).map(|term| {
-                (term.goal, (term.is_negated, Penalty::Surprise { scale: term.scale, log_reference: 0. }))
-            });
+            let advice = advice
+                .take_while(|term| term.example == at)
+                .map(|term| (term.goal, (term.is_negated, Penalty::Surprise { scale: term.scale, log_reference: 0. })));
             let mut parts = SmallVec::new();
             for (mut goal, (is_negated, penalty)) in own.map(|own| (example.atom, own)).chain(advice) {
                 if let Some(direct) = loss.directs.find(situation, &planner.grounder.store, goal, is_negated)? {
@@ -190,7 +192,8 @@ impl ExampleLoss {
     }
 
     fn direct_parts(&self, item: usize) -> impl Iterator<Item = (Direct, Penalty)> + Clone {
-        let direct = |part: &Part| if let Reading::Direct(direct) = part.reading { Some((direct, part.penalty)) } else { None };
+        let direct =
+            |part: &Part| if let Reading::Direct(direct) = part.reading { Some((direct, part.penalty)) } else { None };
         self.items[item].1.iter().filter_map(direct)
     }
 
@@ -198,7 +201,9 @@ impl ExampleLoss {
     pub fn weights(&self, learner: usize) -> Vec<[f64; 2]> {
         let mut weights = Vec::new();
         for item in 0..self.len() {
-            for (at, (direct, penalty)) in self.direct_parts(item).enumerate().filter(|each| each.1.0.learner as usize == learner) {
+            for (at, (direct, penalty)) in
+                self.direct_parts(item).enumerate().filter(|each| each.1.0.learner as usize == learner)
+            {
                 weights.resize(weights.len().max(direct.case as usize + 1), [0.; 2]);
                 let [count, mass] = &mut weights[direct.case as usize];
                 (*count, *mass) = ((*count + f64::from(at == 0)).max(f64::MIN_POSITIVE), *mass + penalty.scale());
@@ -208,7 +213,13 @@ impl ExampleLoss {
     }
 
     /// The summed loss of some examples, divided by `count`, as a number and as nodes on the tape.
-    pub fn loss(&mut self, planner: &mut Planner, chosen: &[usize], count: usize, mode: Mode) -> Result<(f64, Vec<Tensor>)> {
+    pub fn loss(
+        &mut self,
+        planner: &mut Planner,
+        chosen: &[usize],
+        count: usize,
+        mode: Mode,
+    ) -> Result<(f64, Vec<Tensor>)> {
         let shared = |penalty: Penalty, log| {
             let (loss, slope) = penalty.at(log);
             (loss / count as f64, slope / count as f64)
@@ -227,7 +238,8 @@ impl ExampleLoss {
                 }
             }
         }
-        let direct = self.directs.loss(provable.iter().flat_map(|&at| self.direct_parts(at)), mode, &mut tapes, shared)?;
+        let direct =
+            self.directs.loss(provable.iter().flat_map(|&at| self.direct_parts(at)), mode, &mut tapes, shared)?;
         if !self.has_plans {
             return Ok((direct, tapes));
         }
@@ -240,7 +252,8 @@ impl ExampleLoss {
         let batch = Batch::run(planner.runtime, parts.iter().map(|(_, planned, _)| planned.1.item()), mode)?;
         let (losses, total) = batch.loss(|item, log| shared(parts[item].2, log))?;
         if let Some((&(at, &(goal, _), _), loss)) = parts.iter().zip(&losses).find(|(_, loss)| !loss.is_finite()) {
-            let message = format!("the loss is {loss}, because {} has probability 0", show(&planner.grounder.store, goal));
+            let message =
+                format!("the loss is {loss}, because {} has probability 0", show(&planner.grounder.store, goal));
             return Err(fault(message, "keep computed probabilities away from 0 and 1, or use `loss = squared_error`")
                 .at(self.items[at].0.span));
         }

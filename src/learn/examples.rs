@@ -29,9 +29,13 @@ impl Example {
     pub fn number(&self, situation: &Situation, store: &Store) -> Result<Option<f64>> {
         let block = situation.block_of(store, self.atom).map(|at| &situation.networks.program.declarations.learned[at]);
         let Some(Prediction::Number(at)) = block.map(|block| block.prediction) else { return Ok(None) };
-        let number = store.as_f64(store.args(self.atom)[at]).filter(|_| store.args(self.open).get(at).is_some_and(|arg| !arg.is_ground()));
+        let number = store
+            .as_f64(store.args(self.atom)[at])
+            .filter(|_| store.args(self.open).get(at).is_some_and(|arg| !arg.is_ground()));
         let message = || format!("the example {} has no number marked `?`", show(store, self.atom));
-        number.map(Some).ok_or_else(|| fault(message(), "write it as `price(X, ?Value)`, with a number for the value").at(self.span))
+        number.map(Some).ok_or_else(|| {
+            fault(message(), "write it as `price(X, ?Value)`, with a number for the value").at(self.span)
+        })
     }
 }
 

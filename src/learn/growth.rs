@@ -1,8 +1,11 @@
 //! The part of training that finds clauses. Each round takes the whole objective's gradient at the cases' scores.
 
+use super::boost::Boosted;
+use super::crm::{self, Crm};
 use super::learner::{Learner, Method, Slopes};
 use super::objective::Objective;
-use crate::diagnostic::Result;
+use crate::coverage::Value;
+use crate::diagnostic::{At, Result};
 use crate::infer::Planner;
 use crate::program::{Boosting, Learning};
 use crate::random::Stream;
@@ -12,6 +15,9 @@ use std::sync::Arc;
 /// A prior that is fitted through rules is moved at most this often.
 const PRIOR_ROUNDS: usize = 12;
 
+/// The epochs that a block which trains a CRM has, unless it says.
+const CRM_EPOCHS: usize = 10;
+
 pub struct Growth {
     /// Each with the weights of its cases, and the trees that this block has added.
     learners: Vec<(Arc<Learner>, Vec<[f64; 2]>, usize)>,
@@ -19,9 +25,24 @@ pub struct Growth {
     pub has_grown: bool,
 }
 
-fn boosting(learner: &Learner) -> &Boosting {
-    let Learning::Boosting(settings) = &learner.block().method;
-    settings
+fn boosting(learner: &Learner) -> Option<&Boosting> {
+    if let Learning::Boosting(settings) = &learner.block().method { Some(settings) } else { None }
+}
+
+/// One round of an untrained learner's beginning. Gives whether it needs another.
+fn begin(learner: &Learner, method: &mut Method, heads: &[Value], slopes: &Slopes) -> Result<bool> {
+    match (&learner.block().method, &mut *method) {
+        (Learning::Composition(settings), _) => {
+            let (features, weights) = crm::build(learner, heads, slopes, settings)?;
+            *method = Method::Composed(Crm::new(learner, Arc::new(features), settings, Some(&weights))?);
+            Ok(false)
+        }
+        (_, Method::Boosted(boosted)) => Ok(boosted.fit_prior(learner, slopes) > 1e-3),
+        (Learning::Boosting(Boosting { prior, .. }), _) => {
+            *method = Method::Boosted(Boosted::with_prior(vec![prior.unwrap_or(0.); learner.width]));
+            if prior.is_some() { Ok(false) } else { begin(learner, method, heads, slopes) }
+        }
+    }
 }
 
 impl Growth {
@@ -30,25 +51,33 @@ impl Growth {
         Growth { learners: weighed.map(|(weights, learner)| (learner, weights, 0)).collect(), has_grown: false }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.learners.is_empty()
+    /// Whether there are learners, and none has weights for an optimiser.
+    pub fn is_all_trees(&self) -> bool {
+        !self.learners.is_empty() && self.learners.iter().all(|each| boosting(&each.0).is_some())
     }
 
     /// The epochs that a block has unless it says.
     pub fn epochs(&self) -> Option<usize> {
-        self.learners.iter().map(|each| boosting(&each.0).trees.max(1)).max()
+        self.learners.iter().map(|each| boosting(&each.0).map_or(CRM_EPOCHS, |own| own.trees.max(1))).max()
     }
 
     /// The loss, and what it asks of each learner.
-    fn slopes(&self, planner: &mut Planner, objective: &mut Objective, epoch: usize, random: Stream) -> Result<(f64, Vec<Slopes>)> {
+    fn slopes(
+        &self,
+        planner: &mut Planner,
+        objective: &mut Objective,
+        epoch: usize,
+        random: Stream,
+    ) -> Result<(f64, Vec<Slopes>)> {
         self.learners.iter().for_each(|each| each.0.collect());
         let training = Some(tensor::Training { groups: Some(&[]), random });
         let loss = objective.whole(planner, epoch, Mode { kernels: planner.runtime.kernels, training });
-        let slopes = self.learners.iter().map(|(learner, weights, _)| learner.slopes(weights, objective.examples())).collect();
+        let slopes =
+            self.learners.iter().map(|(learner, weights, _)| learner.slopes(weights, objective.examples())).collect();
         Ok((loss?, slopes))
     }
 
-    /// Gives each untrained learner its prior.
+    /// Gives each untrained learner its prior or its features.
     pub fn begin(&mut self, planner: &mut Planner, objective: &mut Objective, random: Stream) -> Result<()> {
         let mut is_open: Vec<bool> = self.learners.iter().map(|each| !each.0.is_trained()).collect();
         for _ in 0..PRIOR_ROUNDS {
@@ -59,14 +88,10 @@ impl Growth {
             for (((learner, ..), slopes), is_open) in self.learners.iter().zip(all).zip(&mut is_open) {
                 *is_open = *is_open && !slopes.cases.is_empty();
                 self.has_grown |= *is_open;
-                let fit = |Method::Boosted(boosted): &mut Method, _: &[_]| match boosting(learner).prior {
-                    Some(prior) => {
-                        boosted.set_prior(vec![prior; learner.width]);
-                        Ok(false)
-                    }
-                    None => Ok(boosted.fit_prior(learner, &slopes) > 1e-3),
-                };
-                *is_open = *is_open && learner.change(fit)?;
+                *is_open = *is_open
+                    && learner
+                        .change(|method, heads| begin(learner, method, heads, &slopes))
+                        .at(learner.block().span)?;
             }
         }
         Ok(())
@@ -81,12 +106,22 @@ impl Growth {
         (epoch, epochs): (usize, usize),
         (overall, random): (usize, Stream),
     ) -> Result<Option<f64>> {
-        let (is_due, mut last) = (|learner: &Learner, done| done < (boosting(learner).trees * epoch).div_ceil(epochs), None);
+        let (is_due, mut last) = (
+            |learner: &Learner, done| done < (boosting(learner).map_or(0, |own| own.trees) * epoch).div_ceil(epochs),
+            None,
+        );
         while self.learners.iter().any(|(learner, _, done)| is_due(learner, *done)) {
             let (loss, all) = self.slopes(planner, objective, overall, random)?;
-            for ((learner, _, done), slopes) in self.learners.iter_mut().zip(all).filter(|(each, _)| is_due(&each.0, each.2)) {
+            for ((learner, _, done), slopes) in
+                self.learners.iter_mut().zip(all).filter(|(each, _)| is_due(&each.0, each.2))
+            {
                 if !slopes.cases.is_empty() {
-                    learner.change(|Method::Boosted(boosted), heads| boosted.add_tree(learner, heads, &slopes, boosting(learner)))?;
+                    learner.change(|method, heads| match (method, boosting(learner)) {
+                        (Method::Boosted(boosted), Some(settings)) => {
+                            boosted.add_tree(learner, heads, &slopes, settings)
+                        }
+                        _ => Ok(()),
+                    })?;
                     self.has_grown = true;
                 }
                 *done += 1;

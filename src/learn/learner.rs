@@ -1,16 +1,18 @@
 //! A learned predicate over one world. To the rest of the engine it is a network whose inputs are names.
 
-use super::{Model, Networks};
 use super::boost::Boosted;
+use super::crm::{Crm, Known};
 use super::reasons::{Reason, atom_text};
+use super::{Model, Networks};
 use crate::coverage::{Coverage, Language, Literal, Value, variable_name};
 use crate::diagnostic::{Result, fault};
+use crate::ground::Grounder;
 use crate::limits::Limits;
-use crate::program::{LearnBlock, Learning};
+use crate::program::{Database, LearnBlock, Learning};
 use crate::random::Stream;
-use crate::tensor::{Input, Mode, Parameter, Source};
+use crate::tensor::{Input, Mode, Parameters, Source, from_outside};
 use crate::term::{Store, Term, hash_words};
-use candle_core::{Device, Tensor};
+use candle_core::Tensor;
 use hashbrown::HashTable;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -20,7 +22,38 @@ struct Cases {
     heads: Vec<Value>,
     numbers: HashTable<u32>,
     /// Where the gradient of their scores goes, while it is wanted.
-    sink: Option<Arc<Parameter>>,
+    sink: Option<Arc<Mutex<Sink>>>,
+}
+
+#[derive(Default)]
+struct Sink {
+    gradient: Vec<f64>,
+    is_touched: Vec<bool>,
+}
+
+impl Sink {
+    fn add(&mut self, cases: &[u32], slopes: &[f32], width: usize) {
+        let count = cases.iter().max().map_or(0, |&last| last as usize + 1).max(self.is_touched.len());
+        self.is_touched.resize(count, false);
+        self.gradient.resize(count * width, 0.);
+        for (&case, slopes) in cases.iter().zip(slopes.chunks_exact(width)) {
+            self.is_touched[case as usize] = true;
+            self.gradient[case as usize * width..]
+                .iter_mut()
+                .zip(slopes)
+                .for_each(|(sum, &slope)| *sum += f64::from(slope));
+        }
+    }
+}
+
+/// Appends the probability of each class, or of the one atom.
+pub fn probabilities(scores: &[f64], out: &mut Vec<f64>) {
+    if let [score] = scores {
+        return out.push(1. / (1. + (-score).exp()));
+    }
+    let top = scores.iter().copied().fold(f64::MIN, f64::max);
+    let total: f64 = scores.iter().map(|score| (score - top).exp()).sum();
+    out.extend(scores.iter().map(|score| (score - top).exp() / total));
 }
 
 /// What the objective asks of the cases that it depends on.
@@ -35,11 +68,15 @@ pub struct Slopes {
 }
 
 pub enum Method {
+    /// Its scores are all 0.
+    Untrained,
     Boosted(Boosted),
+    Composed(Crm),
 }
 
 pub struct Learner {
     networks: Arc<Networks>,
+    database: Database,
     /// Its position among the program's `learn` blocks.
     pub number: usize,
     pub coverage: Arc<Coverage>,
@@ -51,13 +88,21 @@ pub struct Learner {
 }
 
 impl Learner {
-    pub fn new(networks: Arc<Networks>, number: usize, coverage: Arc<Coverage>) -> Result<Learner> {
+    pub fn new(networks: Arc<Networks>, database: Database, number: usize, coverage: Arc<Coverage>) -> Result<Learner> {
         let (model, world) = (networks.model(number).clone(), &coverage.world);
         let classes = model.classes.iter().map(|class| world.constants_mut().read(class)).collect::<Result<_>>()?;
-        let method = match networks.program.declarations.learned[number].method {
-            Learning::Boosting(_) => Method::Boosted(Boosted::new(model.forest.as_ref(), model.width(), |each| world.read(each))?),
+        let (width, method) = (model.width(), RwLock::new(Method::Untrained));
+        let learner = Learner { networks, database, number, coverage, classes, width, cases: Mutex::default(), method };
+        let method = match (&learner.block().method, model.forest, model.features) {
+            (_, Some(forest), _) => {
+                Method::Boosted(Boosted::new(&forest, |literal| learner.coverage.world.read(literal))?)
+            }
+            (Learning::Composition(settings), _, Some(features)) => {
+                Method::Composed(Crm::new(&learner, features, settings, None)?)
+            }
+            _ => Method::Untrained,
         };
-        Ok(Learner { networks, number, coverage, classes, width: model.width(), cases: Mutex::default(), method: RwLock::new(method) })
+        Ok(Learner { method: RwLock::new(method), ..learner })
     }
 
     pub fn block(&self) -> &LearnBlock {
@@ -79,6 +124,18 @@ impl Learner {
     pub(super) fn language(&self) -> Language<'_> {
         let program = &self.networks.program;
         Language::new(&self.coverage, &program.declarations.modes, &program.database.store, &self.block().inputs)
+    }
+
+    pub(super) fn parameters(&self) -> &Parameters {
+        &self.networks.parameters
+    }
+
+    pub(super) fn with_grounder<T>(&self, work: impl FnOnce(&mut Grounder) -> T) -> T {
+        self.networks.with_grounder(&self.database, work)
+    }
+
+    pub(super) fn is_unknown(&self, head: &[Value]) -> bool {
+        !head.iter().any(|&value| self.coverage.world.mentions(value))
     }
 
     pub(super) fn limits(&self) -> &Limits {
@@ -119,55 +176,82 @@ impl Learner {
     }
 
     /// A row of scores for each of some cases.
-    pub fn scores(&self, cases: &[u32], _mode: Mode) -> Result<Tensor> {
-        let (known, Method::Boosted(boosted)) = (self.cases(), &mut *self.method_mut());
-        let all = boosted.scores(self, &known.heads);
-        let rows = cases.iter().flat_map(|&case| &all[case as usize * self.width..][..self.width]);
-        let scores = rows.map(|&score| score as f32).collect();
-        match &known.sink {
-            Some(sink) => sink.standing_for(cases.to_vec(), scores),
-            None => self.tensor(scores),
-        }
+    pub fn scores(&self, cases: &[u32], mode: Mode) -> Result<Tensor> {
+        let (known, width) = (self.cases(), self.width);
+        let scores = match &mut *self.method_mut() {
+            Method::Untrained => vec![0.; cases.len() * width],
+            Method::Boosted(boosted) => {
+                let all = boosted.scores(self, &known.heads);
+                cases
+                    .iter()
+                    .flat_map(|&case| &all[case as usize * width..][..width])
+                    .map(|&score| score as f32)
+                    .collect()
+            }
+            Method::Composed(crm) => return crm.scores(self, &known.heads, cases, mode),
+        };
+        let backward = known.sink.clone().map(|sink| {
+            let cases = cases.to_vec();
+            move |slopes: &[f32]| sink.lock().unwrap_or_else(PoisonError::into_inner).add(&cases, slopes, width)
+        });
+        self.coverage.world.check().and_then(|()| from_outside(scores, width, backward))
     }
 
-    fn tensor(&self, scores: Vec<f32>) -> Result<Tensor> {
-        self.coverage.world.check()?;
-        let rows = scores.len() / self.width;
-        Ok(Tensor::from_vec(scores, (rows, self.width), &Device::Cpu)?)
+    /// The scores of some heads, one after another. Nothing is remembered of them.
+    pub fn predict(&self, heads: &[Value]) -> Result<Vec<f64>> {
+        self.coverage.trim();
+        let scores = match &*self.method() {
+            Method::Untrained => vec![0.; heads.len() / self.head() * self.width],
+            Method::Boosted(boosted) => boosted.predict(self, heads),
+            Method::Composed(crm) => crm.predict(self, heads)?,
+        };
+        self.coverage.world.check().map(|()| scores)
     }
 
     /// From now until `slopes`, backward passes add up the gradient of each case's scores.
     pub fn collect(&self) {
-        self.cases().sink = Some(Arc::new(Parameter::new("", "", &[self.width], Default::default())));
+        self.cases().sink = Some(Arc::default());
     }
 
     /// `weights` has the count and the mass of each case that examples name outright. The others have 1 of each.
     /// The gradient is that of a mean over `examples`, or else over the cases.
     pub fn slopes(&self, weights: &[[f64; 2]], examples: usize) -> Slopes {
         let Some(sink) = self.cases().sink.take() else { return Slopes::default() };
-        let gradient = sink.gradient();
-        let mut is_touched = vec![false; gradient.numbers.len() / self.width];
-        gradient.touched.iter().for_each(|&case| is_touched[case as usize] = true);
+        let Sink { gradient, is_touched } = std::mem::take(&mut *sink.lock().unwrap_or_else(PoisonError::into_inner));
         let cases: Vec<u32> = (0..).zip(is_touched).filter(|each| each.1).map(|each| each.0).collect();
         let scale = -(if examples > 0 { examples } else { cases.len() } as f64);
-        let rows = cases.iter().flat_map(|&case| &gradient.numbers[case as usize * self.width..][..self.width]);
-        let weight = |&case: &u32| weights.get(case as usize).filter(|own| own[0] > 0.).map_or((1., 1.), |own| (own[0], own[1]));
+        let rows = cases.iter().flat_map(|&case| &gradient[case as usize * self.width..][..self.width]);
+        let weight =
+            |&case: &u32| weights.get(case as usize).filter(|own| own[0] > 0.).map_or((1., 1.), |own| (own[0], own[1]));
         let (counts, masses) = cases.iter().map(weight).unzip();
-        Slopes { pulls: rows.map(|&slope| scale * f64::from(slope)).collect(), cases, counts, masses }
+        Slopes { pulls: rows.map(|&slope| scale * slope).collect(), cases, counts, masses }
     }
 
     /// Lets `change` train the model, which is given the heads of all cases.
     pub fn change<T>(&self, change: impl FnOnce(&mut Method, &[Value]) -> Result<T>) -> Result<T> {
         let (cases, mut method) = (self.cases(), self.method_mut());
         let result = change(&mut method, &cases.heads)?;
-        let Method::Boosted(boosted) = &*method;
-        boosted.keep(self, &mut self.model().forest)?;
+        match &*method {
+            Method::Untrained => {}
+            Method::Boosted(boosted) => boosted.keep(self, &mut self.model().forest)?,
+            Method::Composed(crm) => self.model().features = Some(crm.features.clone()),
+        }
         Ok(result)
     }
 
     pub fn reason(&self, head: &[Value]) -> Result<Reason> {
-        let Method::Boosted(boosted) = &*self.method();
-        boosted.reason(self, head)
+        match &*self.method() {
+            Method::Untrained => {
+                Ok(Reason { atom: self.atom(head, None), summary: "it is untrained".into(), clauses: Vec::new() })
+            }
+            Method::Boosted(boosted) => boosted.reason(self, head),
+            Method::Composed(crm) => crm.reason(self, head),
+        }
+    }
+
+    /// For a trained CRM, whether each head's explanation has a feature of a theory.
+    pub fn cites(&self, heads: &[Value], known: &Known) -> Result<Option<Vec<bool>>> {
+        if let Method::Composed(crm) = &*self.method() { crm.cites(self, heads, known).map(Some) } else { Ok(None) }
     }
 
     pub(super) fn atom(&self, head: &[Value], label: Option<&str>) -> String {
@@ -184,8 +268,12 @@ impl Learner {
 
     fn column(&self, input: Input) -> Result<Vec<Value>> {
         match input {
-            Input::Constants(all) => all.iter().map(|each| self.coverage.world.constants_mut().read(each.text().text())).collect(),
-            Input::Spread(values, spread) => self.column(*values).map(|values| spread.positions(values.len()).map(|at| values[at as usize]).collect()),
+            Input::Constants(all) => {
+                all.iter().map(|each| self.coverage.world.constants_mut().read(each.text().text())).collect()
+            }
+            Input::Spread(values, spread) => self
+                .column(*values)
+                .map(|values| spread.positions(values.len()).map(|at| values[at as usize]).collect()),
             Input::Tensor(_) => Err(fault(
                 format!("{} is given a tensor", self.block().indicator()),
                 "a learned predicate takes the names that its facts use",
@@ -197,15 +285,21 @@ impl Learner {
 impl Source for Learner {
     fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {
         if inputs.len() != self.head() {
-            return Err(fault(format!("{} has {} inputs", self.block().indicator(), self.head()), "call the predicate itself"));
+            return Err(fault(
+                format!("{} has {} inputs", self.block().indicator(), self.head()),
+                "call the predicate itself",
+            ));
         }
         let columns = inputs.into_iter().map(|input| self.column(input)).collect::<Result<Vec<_>>>()?;
-        let heads: Vec<Value> = (0..columns[0].len()).flat_map(|row| columns.iter().map(move |column| column[row])).collect();
+        let heads: Vec<Value> =
+            (0..columns[0].len()).flat_map(|row| columns.iter().map(move |column| column[row])).collect();
         if mode.training.is_some() {
             return self.scores(&heads.chunks(self.head()).map(|head| self.case(head)).collect::<Vec<_>>(), mode);
         }
-        self.coverage.trim();
-        let Method::Boosted(boosted) = &*self.method();
-        self.tensor(boosted.predict(self, &heads).into_iter().map(|score| score as f32).collect())
+        from_outside(
+            self.predict(&heads)?.into_iter().map(|score| score as f32).collect(),
+            self.width,
+            None::<fn(&[f32])>,
+        )
     }
 }

@@ -25,7 +25,9 @@ impl Scores {
     pub fn metric(&self, metric: Metric) -> Option<f64> {
         let weighted = |share: f64, log: f64| if share > 0. { share * log } else { 0. };
         Some(match metric {
-            Metric::Accuracy => mean(self.predictions.iter().map(|&(_, is_right)| f64::from(is_right))),
+            Metric::Accuracy | Metric::Fidelity => {
+                mean(self.predictions.iter().map(|&(_, is_right)| f64::from(is_right)))
+            }
             Metric::CalibrationError => {
                 let mut gaps = Array1::<f64>::zeros(BINS);
                 for &(confidence, is_right) in &self.predictions {

@@ -9,7 +9,7 @@ use crate::limits::Limits;
 use crate::program::{Database, LearnBlock, Loaded};
 use crate::random::Stream;
 use crate::syntax::{Operators, Writer, show};
-use crate::tensor::{Array, Initial, Kernels, Link, Lookup, Mode, Network, Parameters, Scores, SourceRef};
+use crate::tensor::{Array, Initial, Kernels, Link, Lookup, Mode, Network, Parameter, Parameters, Scores, SourceRef};
 use crate::term::{Store, Term};
 use candle_core::Tensor;
 use std::collections::BTreeMap;
@@ -48,7 +48,10 @@ impl Networks {
     ) -> Networks {
         let built = Mutex::new(Built { descriptions: saved, ..Built::default() });
         let writer = Writer::quoted(&program.database.store, Operators::standard());
-        let untrained = |block: &LearnBlock| Model { classes: block.classes.iter().map(|&class| writer.text(class)).collect(), ..Model::default() };
+        let untrained = |block: &LearnBlock| Model {
+            classes: block.classes.iter().map(|&class| writer.text(class)).collect(),
+            ..Model::default()
+        };
         let models = program.declarations.learned.iter().map(untrained).map(Mutex::new).collect();
         Networks { program, arrays, limits, random, parameters: Arc::new(parameters), built, models }
     }
@@ -56,7 +59,14 @@ impl Networks {
     /// The same program with nothing trained, and with first weights that depend on `number`.
     pub fn fresh(&self, number: u64) -> Networks {
         let parameters = Parameters::new(self.parameters.random.numbered(number), []);
-        Networks::new(self.program.clone(), self.arrays.clone(), self.limits.clone(), self.random, parameters, BTreeMap::new())
+        Networks::new(
+            self.program.clone(),
+            self.arrays.clone(),
+            self.limits.clone(),
+            self.random,
+            parameters,
+            BTreeMap::new(),
+        )
     }
 
     /// That of the `learn` block at this position.
@@ -101,7 +111,11 @@ impl Networks {
             .map(|built| built.0.clone())
             .filter(|each| mode.trains(&each.name))
             .collect();
-        learning.iter().map(|network| network.size(mode)).collect()
+        let is_learned =
+            |own: &Arc<Parameter>| self.program.declarations.learned.iter().any(|block| block.indicator() == own.group);
+        let machines = self.parameters.all().into_iter().filter(|own| is_learned(own) && mode.trains(&own.group));
+        let machines = machines.map(|weights| Ok(weights.tensor(true)?.sqr()?.sum_all()?));
+        learning.iter().map(|network| network.size(mode)).chain(machines).collect()
     }
 
     fn built(&self) -> MutexGuard<'_, Built> {
@@ -221,7 +235,10 @@ struct NoLearners;
 
 impl Learners for NoLearners {
     fn network(&self, _: &Store, _: Term, _: Option<Link>) -> Result<SourceRef> {
-        Err(fault("a network's layers or a mode's rule depend on something that learns", "write the rule over data alone"))
+        Err(fault(
+            "a network's layers or a mode's rule depend on something that learns",
+            "write the rule over data alone",
+        ))
     }
 
     fn table(&self, _: &str, _: &str, _: &[usize], _: Initial) -> Result<SourceRef> {

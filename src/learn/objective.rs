@@ -52,12 +52,7 @@ pub fn backward(tapes: &[Tensor]) -> Result<()> {
 
 impl<'a> Objective<'a> {
     /// Without a `batch`, each step takes the theories whole.
-    pub fn new(
-        planner: &mut Planner,
-        setting: Setting<'a>,
-        sets: &Sets,
-        batch: Option<usize>,
-    ) -> Result<Self> {
+    pub fn new(planner: &mut Planner, setting: Setting<'a>, sets: &Sets, batch: Option<usize>) -> Result<Self> {
         let Setting { situation, declarations, .. } = setting;
         let used = situation.used().clone();
         let mut listed = examples(planner, &declarations.examples, sets)?;
@@ -69,16 +64,27 @@ impl<'a> Objective<'a> {
             return Err(fault("`sample(N)` has no gradient", hint));
         }
         add_negatives(planner, &mut listed)?;
-        let (mut advised, has_examples) = (advise(planner, situation, declarations, sets, &listed)?, !listed.is_empty());
+        let (mut advised, has_examples) =
+            (advise(planner, situation, declarations, sets, &listed)?, !listed.is_empty());
         advised.warnings.extend(setting.conflict(planner, &listed));
-        let examples = ExampleLoss::new(planner, situation, listed, std::mem::take(&mut advised.terms), sets.skips_unprovable);
+        let examples =
+            ExampleLoss::new(planner, situation, listed, std::mem::take(&mut advised.terms), sets.skips_unprovable);
         check_starts(planner)?;
         let (examples, theories) = (examples?, theories(planner, declarations, sets)?);
         if examples.len() == 0 && (has_examples || theories.is_empty()) {
             let span = sets.goals.first().map(|goal| goal.2).unwrap_or_default();
             return Err(fault("no example has a proof", "check the labels and the rules")).at(span);
         }
-        Ok(Objective { order: (0..examples.len()).collect(), examples, theories, advised, assumed, batch, epoch: 1, shuffle: None })
+        Ok(Objective {
+            order: (0..examples.len()).collect(),
+            examples,
+            theories,
+            advised,
+            assumed,
+            batch,
+            epoch: 1,
+            shuffle: None,
+        })
     }
 
     pub fn examples(&self) -> usize {

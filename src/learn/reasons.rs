@@ -56,8 +56,10 @@ pub struct Reason {
 pub struct FiredClause {
     /// As the written model has it.
     pub clause: String,
-    /// What it adds to each score.
+    /// In a tree, what it adds to each score.
     pub values: Vec<f64>,
+    /// In a CRM, its part of the 100 that the predicted class has.
+    pub relevance: Option<f64>,
     /// Each variable of its body, with its value in one solution.
     pub bindings: Vec<(String, String)>,
     /// The tests of its tree that failed on the way to it.

@@ -1,6 +1,7 @@
 //! A model under one set of facts. Learned predicates read the facts, so each `given` has its own.
 
 use super::Networks;
+use super::crm::given_reads;
 use super::learner::Learner;
 use crate::coverage::{Coverage, Prover, Value, World, read_constant};
 use crate::diagnostic::{At, Result, fault};
@@ -40,13 +41,16 @@ impl Prover for Rules {
 impl Situation {
     pub fn new(networks: Arc<Networks>, mut database: Database) -> Result<Situation> {
         for (number, block) in networks.program.declarations.learned.iter().enumerate() {
-            if database.find(Module::USER, block.name, block.arity()).is_some_and(|id| database.predicate(id).len() > 1) {
+            if database.find(Module::USER, block.name, block.arity()).is_some_and(|id| database.predicate(id).len() > 1)
+            {
                 let hint = "list its labels in an `examples` block, under another name for their facts";
-                return Err(fault(format!("{} is learned, but has clauses or facts too", block.indicator()), hint).at(block.span));
+                return Err(fault(format!("{} is learned, but has clauses or facts too", block.indicator()), hint)
+                    .at(block.span));
             }
             let (classes, mut store) = (networks.model(number).classes.clone(), Store::over(&database.store));
             if !classes.is_empty() {
-                let classes = classes.iter().map(|class| read_constant(&mut store, class)).collect::<Result<Vec<_>>>()?;
+                let classes =
+                    classes.iter().map(|class| read_constant(&mut store, class)).collect::<Result<Vec<_>>>()?;
                 let list = store.list(&classes);
                 database.remove(block.classes_predicate(), 1);
                 database.relation(block.classes_predicate(), 1, block.span).add_fact(&[list]);
@@ -73,11 +77,19 @@ impl Situation {
     pub fn coverage(&self) -> Result<&Arc<Coverage>> {
         let build = || {
             let mut read = Vec::new();
-            for (number, block) in self.blocks().iter().enumerate() {
+            for (number, block) in self.blocks().iter().enumerate().filter(|each| each.1.rows().is_none()) {
                 let model = self.networks.model(number);
                 read.extend(model.reads().into_iter().map(|(name, arity)| (Symbol::new(name), arity, block.span)));
             }
-            let (modes, rules) = (&self.networks.program.declarations.modes, Rules(self.networks.clone(), self.database.clone()));
+            for block in self.blocks().iter().filter(|block| block.rows().is_none()) {
+                read.extend(
+                    given_reads(&self.networks, &self.database, block)?
+                        .into_iter()
+                        .map(|(name, arity)| (name, arity, block.span)),
+                );
+            }
+            let (modes, rules) =
+                (&self.networks.program.declarations.modes, Rules(self.networks.clone(), self.database.clone()));
             Ok(Arc::new(Coverage::new(World::new(&self.database, modes, read.into_iter(), Box::new(rules))?)))
         };
         self.coverage.get_or_init(build).as_ref().map_err(Clone::clone)
@@ -93,7 +105,8 @@ impl Situation {
         if let Some(learner) = used.get(&number) {
             return Ok(learner.clone());
         }
-        let learner = Learner::new(self.networks.clone(), number, self.coverage()?.clone()).at(self.blocks()[number].span)?;
+        let learner = Learner::new(self.networks.clone(), self.database.clone(), number, self.coverage()?.clone())
+            .at(self.blocks()[number].span)?;
         Ok(used.entry(number).or_insert(Arc::new(learner)).clone())
     }
 
@@ -102,7 +115,8 @@ impl Situation {
         let Some(number) = self.block_of(store, atom) else { return Ok(None) };
         let ((inputs, label), learner) = (self.blocks()[number].split(store.args(atom)), self.learner(number)?);
         let mut constants = learner.coverage.world.constants_mut();
-        let value = |input: Term| (input.is_ground() && input.as_tensor().is_none()).then(|| constants.import(store, input));
+        let value =
+            |input: Term| (input.is_ground() && input.as_tensor().is_none()).then(|| constants.import(store, input));
         let head: Option<_> = inputs.map(value).collect();
         drop(constants);
         Ok(head.map(|head| LearnedAtom { learner, head, label }))

@@ -1,11 +1,11 @@
 //! The training loop.
 
 use super::advice::Advised;
-use super::learner::Learner;
 use super::growth::Growth;
-use super::{AdviceUse, Networks, Setting, Situation};
+use super::learner::Learner;
 use super::learnt::learnt_clauses;
 use super::objective::{Loss, Objective, backward};
+use super::{AdviceUse, Networks, Setting, Situation};
 use crate::diagnostic::{At, Fault, Result, fault, suggest};
 use crate::infer::{Planner, Runtime};
 use crate::program::{Optimizer, Semantics, Train};
@@ -126,7 +126,12 @@ struct Trainer<'a, 'p> {
 
 impl Trainer<'_, '_> {
     fn random(&self) -> Stream {
-        self.planner.runtime.random.named("train").numbered(self.session.action as u64).numbered(self.session.epochs as u64)
+        self.planner
+            .runtime
+            .random
+            .named("train")
+            .numbered(self.session.action as u64)
+            .numbered(self.session.epochs as u64)
     }
 
     /// Gives the mean loss, and the mean satisfaction if there is a theory. `epoch` counts within this block.
@@ -192,10 +197,8 @@ impl Trainer<'_, '_> {
         let (block, last_epoch, mut best) = (self.block, self.session.epochs + self.epochs, None);
         let (examples, axioms) = (self.objective.examples(), self.objective.axioms());
         let mut report = Training { examples, axioms, semantics: self.planner.semantics, ..Training::default() };
-        if self.epochs > 0 {
-            let random = self.random();
-            self.growth.begin(&mut self.planner, &mut self.objective, random)?;
-        }
+        let random = self.random();
+        self.growth.begin(&mut self.planner, &mut self.objective, random)?;
         for epoch in 1..=self.epochs {
             let (loss, mut level) = self.epoch(epoch, observe)?;
             let is_enough = |level: Option<f64>| block.stop_at.is_some_and(|wanted| level >= Some(wanted));
@@ -257,15 +260,18 @@ pub fn train(
         objective.satisfaction(&mut planner).at(block.span)?;
     }
     let reached: Vec<_> = setting.situation.used().values().cloned().collect();
-    let is_named = |learner: &Arc<Learner>| groups.as_ref().is_none_or(|groups| groups.contains(&learner.block().indicator()));
+    let is_named =
+        |learner: &Arc<Learner>| groups.as_ref().is_none_or(|groups| groups.contains(&learner.block().indicator()));
     let growth = Growth::new(reached.into_iter().filter(is_named), &objective);
-    let validation = block.validate.as_ref().map(|sets| Objective::new(&mut planner, setting, sets, None)).transpose()?;
-    let steps = if objective.has_plans() || growth.is_empty() { steps } else { 0 };
+    let validation =
+        block.validate.as_ref().map(|sets| Objective::new(&mut planner, setting, sets, None)).transpose()?;
+    let steps = if objective.has_plans() || !growth.is_all_trees() { steps } else { 0 };
     let (epochs, Advised { uses, counts, mut warnings, .. }) =
         (block.epochs.or(growth.epochs()).unwrap_or(1), std::mem::take(&mut objective.advised));
     let mut trainer = Trainer { planner, networks, block, objective, groups, steps, epochs, growth, session };
     let report = trainer.run(validation, observe).at(block.span)?;
-    let sets_steps = block.batch.is_some() || block.optimizers.iter().any(|rule| rule.span != block.span && rule.group.is_none());
+    let sets_steps =
+        block.batch.is_some() || block.optimizers.iter().any(|rule| rule.span != block.span && rule.group.is_none());
     if trainer.steps == 0 && (sets_steps || block.weight_penalty > 0.) {
         let message = "only trees learn here, so `batch`, `optimizer` and `weight_penalty` do nothing";
         warnings.push(fault(message, "the `learn` block has `rate`, `sample` and `damping`").at(block.span));

@@ -15,23 +15,30 @@ const MOST_ATOMS: usize = 10_000_000;
 
 impl Setting<'_> {
     fn own<'e>(&self, planner: &Planner, number: usize, all: &'e [Example]) -> Vec<&'e Example> {
-        all.iter().filter(|example| self.situation.block_of(&planner.grounder.store, example.atom) == Some(number)).collect()
+        all.iter()
+            .filter(|example| self.situation.block_of(&planner.grounder.store, example.atom) == Some(number))
+            .collect()
     }
 
     /// Gives each learned predicate that lacks classes those of these examples, and tells whether any got some.
     pub(super) fn find_classes(&self, planner: &mut Planner, sets: &Sets) -> Result<bool> {
         let (networks, blocks, mut has_found) = (&self.situation.networks, &self.declarations.learned, false);
-        let lacks = |&at: &usize| matches!(blocks[at].prediction, Prediction::Class(_)) && networks.model(at).classes.is_empty();
+        let lacks = |&at: &usize| {
+            matches!(blocks[at].prediction, Prediction::Class(_)) && networks.model(at).classes.is_empty()
+        };
         let lacking: Vec<usize> = (0..blocks.len()).filter(lacks).collect();
         let all = if lacking.is_empty() { Vec::new() } else { examples(planner, &self.declarations.examples, sets)? };
         for number in lacking {
             let (own, store) = (self.own(planner, number, &all), &planner.grounder.store);
             let labels = own.iter().filter_map(|example| blocks[number].split(store.args(example.atom)).1);
             let writer = Writer::quoted(store, Operators::standard());
-            let classes: BTreeSet<String> = labels.collect::<HashSet<Term>>().into_iter().map(|label| writer.text(label)).collect();
+            let classes: BTreeSet<String> =
+                labels.collect::<HashSet<Term>>().into_iter().map(|label| writer.text(label)).collect();
             if let (1, Some(only)) = (classes.len(), classes.first()) {
                 let message = format!("every example of {} has the class {only}", blocks[number].indicator());
-                return Err(fault(message, "give examples of others, or list them as `classes = [...]`").at(own[0].span));
+                return Err(
+                    fault(message, "give examples of others, or list them as `classes = [...]`").at(own[0].span)
+                );
             }
             has_found |= !classes.is_empty();
             networks.model(number).classes = classes.into_iter().collect();
@@ -40,9 +47,17 @@ impl Setting<'_> {
     }
 
     /// Adds the negatives of each closed world, to each group of examples or to them all as one. Gives how many.
-    pub(super) fn close_worlds(&self, planner: &mut Planner, sets: &Sets, all: &mut Vec<Example>, by_group: bool) -> Result<usize> {
+    pub(super) fn close_worlds(
+        &self,
+        planner: &mut Planner,
+        sets: &Sets,
+        all: &mut Vec<Example>,
+        by_group: bool,
+    ) -> Result<usize> {
         let listed = all.len();
-        for (number, block) in self.declarations.learned.iter().enumerate().filter(|each| each.1.prediction == Prediction::Truth) {
+        for (number, block) in
+            self.declarations.learned.iter().enumerate().filter(|each| each.1.prediction == Prediction::Truth)
+        {
             let (own, mut groups) = (self.own(planner, number, all), HashSet::new());
             let is_closed = block.is_closed.unwrap_or_else(|| own.iter().all(|example| example.target == 1.));
             if own.is_empty() || !is_closed {
@@ -64,14 +79,19 @@ impl Setting<'_> {
         let given = |sets: &Sets| sets.given.iter().map(|given| given.0).collect::<HashSet<_>>();
         for other in self.actions.iter().flat_map(Action::own_sets).filter(|other| given(other) == given(sets)) {
             // If they cannot be listed yet, their own action will say why.
-            listed.extend(examples(planner, &self.declarations.examples, other).into_iter().flatten().map(|each| each.atom));
+            listed.extend(
+                examples(planner, &self.declarations.examples, other).into_iter().flatten().map(|each| each.atom),
+            );
         }
         planner.set_semantics(planner.runtime.semantics(sets.semantics));
         let (world, store) = (&self.situation.coverage()?.world, &mut planner.grounder.store);
         let mut domain = |&kind| {
             let (constants, mut seen) = (world.constants(), HashSet::new());
-            let mut terms: Vec<Term> =
-                world.domain(kind).iter().map(|&value| store.import(&constants.store, constants.terms[value as usize])).collect();
+            let mut terms: Vec<Term> = world
+                .domain(kind)
+                .iter()
+                .map(|&value| store.import(&constants.store, constants.terms[value as usize]))
+                .collect();
             let args = own.iter().flat_map(|example| store.args(example.atom).iter().zip(&block.inputs));
             terms.extend(args.filter(|arg| *arg.1 == kind).map(|arg| *arg.0));
             terms.retain(|&term| seen.insert(term));
@@ -80,7 +100,8 @@ impl Setting<'_> {
         let domains: Vec<Vec<Term>> = block.inputs.iter().map(&mut domain).collect();
         let count = domains.iter().fold(1usize, |count, domain| count.saturating_mul(domain.len()));
         if count > MOST_ATOMS {
-            let message = format!("the closed world of {} has {count} atoms, and the most is {MOST_ATOMS}", block.indicator());
+            let message =
+                format!("the closed world of {} has {count} atoms, and the most is {MOST_ATOMS}", block.indicator());
             return Err(fault(message, "list some negative examples, as in `0 :: p(X, Y) :- ...`"));
         }
         let atom = |mut number: usize| {

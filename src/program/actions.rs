@@ -120,6 +120,8 @@ pub struct Evaluate {
     pub on: Sets,
     /// Empty if the block names none.
     pub metrics: Vec<Metric>,
+    /// What right explanations cite: the name of a predicate, or the numbers of features.
+    pub theory: Option<(Term, Span)>,
     /// The coordinates to draw the cases by, counted from 0. Empty for all of them.
     pub plot: Option<Vec<usize>>,
 }
@@ -211,7 +213,10 @@ pub fn evaluate(name: String, mut settings: Settings) -> Evaluate {
         }
         None => Ok(Some(each(count(1))(node, store)?.into_iter().map(|number| number - 1).collect())),
     });
-    let evaluate = Evaluate { name, span: settings.span, on, metrics, plot: plot.flatten() };
+    let term = |node: &Node, store: &mut Store| Ok((node.lower(store), node.span));
+    let theory =
+        metrics.contains(&Metric::ExplanatoryFidelity).then(|| settings.require("theory", "my_rule", term)).flatten();
+    let evaluate = Evaluate { name, span: settings.span, on, metrics, theory, plot: plot.flatten() };
     settings.finish();
     evaluate
 }

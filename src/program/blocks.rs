@@ -4,7 +4,7 @@ use super::advice::advice_operators;
 use super::load::Loader;
 use super::settings::{Setting, Settings, word};
 use super::{
-    Action, AdviceBlock, DataBlock, LearnBlock, ExampleBlock, Interpretation, Location, Loss, Mine, NetworkDeclaration,
+    Action, AdviceBlock, DataBlock, ExampleBlock, Interpretation, LearnBlock, Location, Loss, Mine, NetworkDeclaration,
     Quantifier, TheoryBlock,
 };
 use super::{actions, bundle, data, mine};
@@ -58,7 +58,12 @@ impl Loader<'_> {
     }
 
     /// Parses a block's settings, and gives its clauses to `clause`.
-    fn settings(&mut self, block: &Block, variables: &[Symbol], mut clause: impl FnMut(&mut Self, Span) -> Result<()>) -> Settings<'_> {
+    fn settings(
+        &mut self,
+        block: &Block,
+        variables: &[Symbol],
+        mut clause: impl FnMut(&mut Self, Span) -> Result<()>,
+    ) -> Settings<'_> {
         let mut entries = Vec::new();
         for item in &block.items {
             let outcome = match *item {
@@ -122,7 +127,10 @@ impl Loader<'_> {
             "advice" => self.advice(&block),
             "cross_validate" => self.folds(&block),
             other => {
-                let hint = suggest(other, ["data", "examples", "theory", "advice", "learn", "train", "evaluate", "cross_validate", "mine"]);
+                let hint = suggest(
+                    other,
+                    ["data", "examples", "theory", "advice", "learn", "train", "evaluate", "cross_validate", "mine"],
+                );
                 Err(fault(format!("unknown block `{other}`"), hint).at(block.kind))
             }
         }

@@ -193,7 +193,14 @@ pub fn data_block(head: &Parsed, folder: &Path, mut settings: Settings) -> Optio
     let from = settings.require("from", "\"file.csv\"", |node, store| {
         Ok((each(|item, _| location(item, folder))(node, store)?, node.span))
     });
-    let formats = [("csv", Format::Csv), ("tsv", Format::Csv), ("idx", Format::Idx), ("npy", Format::Npy), ("prolog", Format::Prolog), ("boostsrl", Format::BoostSrl)];
+    let formats = [
+        ("csv", Format::Csv),
+        ("tsv", Format::Csv),
+        ("idx", Format::Idx),
+        ("npy", Format::Npy),
+        ("prolog", Format::Prolog),
+        ("boostsrl", Format::BoostSrl),
+    ];
     let (is_read, (from, from_span)) = (from.is_some(), from.unwrap_or_default());
     let block = DataBlock {
         name,

@@ -59,9 +59,10 @@ impl Loader<'_> {
                 }
                 Ok(())
             }),
-            ("mode", [modes]) => modes.one_or_many().iter().try_for_each(|each| {
-                mode(each, &mut self.linker.store).map(|mode| self.declarations.modes.push(mode))
-            }),
+            ("mode", [modes]) => modes
+                .one_or_many()
+                .iter()
+                .try_for_each(|each| mode(each, &mut self.linker.store).map(|mode| self.declarations.modes.push(mode))),
             ("discontiguous", [names]) => indicators(names).try_for_each(|name| name.map(drop)),
             ("unknown", [what]) => {
                 self.linker.unknown_fails = word(&[("fail", true), ("error", false)])(what, &mut self.linker.store)?;

@@ -23,7 +23,8 @@ impl Folds {
     /// Its actions, with a run's values for the variables.
     pub fn run(&self, store: &mut Store, values: &[Term]) -> Vec<Action> {
         let mut bind = |sets: &mut Sets| {
-            let terms = sets.goals.iter_mut().map(|goal| &mut goal.0).chain(sets.given.iter_mut().map(|given| &mut given.0));
+            let terms =
+                sets.goals.iter_mut().map(|goal| &mut goal.0).chain(sets.given.iter_mut().map(|given| &mut given.0));
             for term in terms {
                 let count = store.slots(*term).into_iter().max().map_or(0, |last| last + 1);
                 let own: Vec<Term> = values.iter().copied().chain((values.len()..count).map(Term::slot)).collect();
@@ -52,11 +53,17 @@ impl Loader<'_> {
         for item in &block.items {
             let is_closed = matches!(actions.last(), Some(Action::Evaluate(_)));
             match *item {
-                Item::Setting { key, value } if self.sources.text(key) == "over" && over.is_none() && actions.is_empty() => {
+                Item::Setting { key, value }
+                    if self.sources.text(key) == "over" && over.is_none() && actions.is_empty() =>
+                {
                     let parsed = self.parse(value, &variables)?;
                     (over, variables) = (Some(parsed.node), parsed.variables);
                 }
-                Item::Block(ref inner) if inner.head.is_none() && !is_closed && ["train", "evaluate"].contains(&self.sources.text(inner.kind)) => {
+                Item::Block(ref inner)
+                    if inner.head.is_none()
+                        && !is_closed
+                        && ["train", "evaluate"].contains(&self.sources.text(inner.kind)) =>
+                {
                     let is_training = self.sources.text(inner.kind) == "train";
                     let settings = self.settings_over(inner, &variables);
                     actions.push(if is_training {

@@ -1,12 +1,14 @@
 //! Finds the clauses that may match a call. An index is built the first time its arguments are bound.
 
 use super::Predicate;
-use crate::term::{Term, hash_terms};
-use hashbrown::HashTable;
+use crate::term::{Store, Symbol, Term, hash_terms};
+use hashbrown::{HashMap, HashTable};
 use std::sync::OnceLock;
 
 /// Up to this many clauses, a scan beats an index.
 const SCANNED: usize = 8;
+/// From this many facts, a compound that is only partly bound is looked up by its name and its bound arguments.
+const LOOKED_INTO: usize = 64;
 const END: u32 = u32::MAX;
 
 #[derive(Default)]
@@ -15,6 +17,7 @@ pub struct Indexes {
     keyable: OnceLock<u64>,
     /// A list that only grows, so that threads read it without a lock.
     first: OnceLock<Box<Index>>,
+    first_inner: OnceLock<Box<InnerIndex>>,
 }
 
 /// A copy is made only to add facts to, which would outdate the indexes.
@@ -24,7 +27,7 @@ impl Clone for Indexes {
     }
 }
 
-pub struct Index {
+struct Index {
     columns: u64,
     /// The first clause with each key.
     firsts: HashTable<u32>,
@@ -32,6 +35,30 @@ pub struct Index {
     next: Vec<u32>,
     first_open: u32,
     following: OnceLock<Box<Index>>,
+}
+
+/// Chains the facts by a hash of some arguments, and of the name and some arguments of the compound at one more.
+struct InnerIndex {
+    /// The arguments, the compound's position, and its arguments.
+    shape: (u64, usize, u64),
+    firsts: HashMap<u64, u32>,
+    next: Vec<u32>,
+    following: OnceLock<Box<InnerIndex>>,
+}
+
+fn inner_hash((columns, _, inner): (u64, usize, u64), args: &[Term], (name, inside): (Symbol, &[Term])) -> u64 {
+    hash_terms(key(columns, args).chain([Term::atom(name)]).chain(key(inner, inside)))
+}
+
+impl InnerIndex {
+    fn build(predicate: &Predicate, store: &Store, shape: (u64, usize, u64)) -> Box<InnerIndex> {
+        let (mut firsts, mut next) = (HashMap::new(), vec![END; predicate.len()]);
+        for (clause, head) in (0..predicate.len()).rev().map(|clause| (clause, predicate.head(clause))) {
+            let hash = store.callable(head[shape.1]).map(|compound| inner_hash(shape, head, compound));
+            next[clause] = hash.and_then(|hash| firsts.insert(hash, clause as u32)).unwrap_or(END);
+        }
+        Box::new(InnerIndex { shape, firsts, next, following: OnceLock::new() })
+    }
 }
 
 /// The arguments whose bits are set.
@@ -79,7 +106,7 @@ impl Index {
 #[derive(Clone, Copy)]
 pub enum Cursor<'a> {
     Scan { next: u32, end: u32 },
-    Chains { index: &'a Index, keyed: u32, open: u32 },
+    Chains { next: &'a [u32], keyed: u32, open: u32 },
 }
 
 impl Iterator for Cursor<'_> {
@@ -89,9 +116,9 @@ impl Iterator for Cursor<'_> {
     fn next(&mut self) -> Option<usize> {
         match self {
             Cursor::Scan { next, end } => (*next < *end).then(|| std::mem::replace(next, *next + 1) as usize),
-            Cursor::Chains { index, keyed, open } => {
+            Cursor::Chains { next, keyed, open } => {
                 let chain = if *keyed < *open { keyed } else { open };
-                (*chain != END).then(|| std::mem::replace(chain, index.next[*chain as usize]) as usize)
+                (*chain != END).then(|| std::mem::replace(chain, next[*chain as usize]) as usize)
             }
         }
     }
@@ -124,6 +151,29 @@ impl Predicate {
         }
         let is_same = |&clause: &u32| same_key(columns, self.head(clause as usize), args);
         let keyed = index.firsts.find(hash_terms(key(columns, args)), is_same).copied().unwrap_or(END);
-        Some(Cursor::Chains { index, keyed, open: index.first_open })
+        Some(Cursor::Chains { next: &index.next, keyed, open: index.first_open })
+    }
+
+    #[inline]
+    pub fn is_looked_into(&self) -> bool {
+        self.len() >= LOOKED_INTO && self.is_ground_facts()
+    }
+
+    /// `compound` is the name and the resolved arguments of what `args` has at `at`.
+    pub fn candidates_within(
+        &self,
+        store: &Store,
+        args: &[Term],
+        at: usize,
+        compound: (Symbol, &[Term]),
+    ) -> Cursor<'_> {
+        let [columns, inner] = [args, compound.1].map(|own| bits(own.iter().map(|arg| arg.is_ground())));
+        let (shape, build) = ((columns, at, inner), || InnerIndex::build(self, store, (columns, at, inner)));
+        let mut index = self.indexes.first_inner.get_or_init(build);
+        while index.shape != shape {
+            index = index.following.get_or_init(build);
+        }
+        let keyed = index.firsts.get(&inner_hash(shape, args, compound)).copied().unwrap_or(END);
+        Cursor::Chains { next: &index.next, keyed, open: END }
     }
 }

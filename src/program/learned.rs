@@ -1,8 +1,9 @@
 //! `learn` blocks: predicates whose clauses are found from examples.
 
+use super::Learning;
 use super::link::Linker;
 use super::modes::{WIDEST_MODE, signed};
-use super::settings::{Settings, count, each, flag, number, penalty, word};
+use super::settings::{Settings, each, flag};
 use crate::diagnostic::{Result, Span, fault};
 use crate::syntax::{Kind, Node, Parsed};
 use crate::term::{Store, Symbol, Term};
@@ -34,106 +35,6 @@ pub struct LearnBlock {
     pub span: Span,
 }
 
-pub enum Learning {
-    Boosting(Boosting),
-}
-
-#[derive(Clone, Copy)]
-pub struct Boosting {
-    pub trees: usize,
-    /// The most tests on a path, tests in a tree, and literals in a test.
-    pub depth: usize,
-    pub splits: usize,
-    pub literals: usize,
-    pub min_leaf: usize,
-    /// How many tests the search for one tries to lengthen.
-    pub expansions: usize,
-    pub has_thresholds: bool,
-    /// Absent if it is fitted.
-    pub prior: Option<f64>,
-    pub has_newton_leaves: bool,
-    pub rate: f64,
-    pub damping: f64,
-    /// The negatives that a tree's search draws for each positive.
-    pub negatives: f64,
-    /// The most cases that it draws.
-    pub sample: usize,
-    /// Whether drawn cases stand for the others, and the leaves are fitted to all.
-    pub reweights: bool,
-}
-
-const HONEST: Boosting = Boosting {
-    trees: 10,
-    depth: 4,
-    splits: 8,
-    literals: 2,
-    min_leaf: 3,
-    expansions: 10,
-    has_thresholds: true,
-    prior: None,
-    has_newton_leaves: true,
-    rate: 0.7,
-    damping: 1.,
-    negatives: 2.,
-    sample: 4000,
-    reweights: true,
-};
-
-/// RDN-Boost as BoostSRL has it.
-const CLASSIC: Boosting = Boosting {
-    has_thresholds: false,
-    prior: Some(-1.8),
-    has_newton_leaves: false,
-    rate: 1.,
-    damping: 0.,
-    sample: usize::MAX,
-    reweights: false,
-    ..HONEST
-};
-
-/// Reads a value, or a word that stands for `meaning`.
-fn or_word<T: Copy>(
-    (word, meaning): (&str, T),
-    read: impl Fn(&Node, &mut Store) -> Result<T>,
-) -> impl Fn(&Node, &mut Store) -> Result<T> {
-    move |node, store| if node.as_atom() == Some(word) { Ok(meaning) } else { read(node, store) }
-}
-
-fn positive(node: &Node, store: &mut Store) -> Result<f64> {
-    Some(number(node, store)?).filter(|&value| value > 0.).ok_or_else(|| fault("this is not above 0", "raise it"))
-}
-
-fn boosting(settings: &mut Settings, prediction: Prediction) -> Boosting {
-    let mut usual = settings.get("preset", word(&[("default", HONEST), ("classic", CLASSIC)])).unwrap_or(HONEST);
-    if prediction != Prediction::Truth {
-        usual.prior = usual.prior.map(|_| 0.);
-        settings.refuse("negatives", "only a predicate without `?` has negative examples");
-    }
-    let prior = or_word(("fitted", None), |node, store| number(node, store).map(Some));
-    let negatives = or_word(("all", f64::INFINITY), positive);
-    Boosting {
-        trees: settings.get("trees", count(0)).unwrap_or(usual.trees),
-        depth: settings.get("depth", count(1)).unwrap_or(usual.depth),
-        splits: settings.get("splits", count(1)).unwrap_or(usual.splits),
-        literals: settings.get("literals", count(1)).unwrap_or(usual.literals),
-        min_leaf: settings.get("min_leaf", count(1)).unwrap_or(usual.min_leaf),
-        expansions: settings.get("expansions", count(0)).unwrap_or(usual.expansions),
-        has_thresholds: settings.get("thresholds", flag).unwrap_or(usual.has_thresholds),
-        prior: settings.get("prior", prior).unwrap_or(usual.prior),
-        has_newton_leaves: settings
-            .get("leaves", word(&[("newton", true), ("mean", false)]))
-            .unwrap_or(usual.has_newton_leaves),
-        rate: settings.get("rate", positive).unwrap_or(usual.rate),
-        damping: settings.get("damping", penalty).unwrap_or(usual.damping),
-        negatives: match prediction {
-            Prediction::Truth => settings.get("negatives", negatives).unwrap_or(usual.negatives),
-            _ => f64::INFINITY,
-        },
-        sample: settings.get("sample", or_word(("all", usize::MAX), count(1))).unwrap_or(usual.sample),
-        reweights: settings.get("reweight", flag).unwrap_or(usual.reweights),
-    }
-}
-
 fn signature(head: &Node) -> Result<(Symbol, Vec<Symbol>, Prediction)> {
     let hint = "write `learn name(+type, ...)`, with at most one `?type` for a class or `?number` for a number";
     let (mut inputs, mut prediction) = (Vec::new(), Prediction::Truth);
@@ -163,8 +64,7 @@ fn classes(node: &Node, store: &mut Store) -> Result<Vec<Term>> {
 impl LearnBlock {
     pub(super) fn read(head: &Node, mut settings: Settings) -> Result<LearnBlock> {
         let (name, inputs, prediction) = signature(head)?;
-        settings.require("with", "boosted_trees", word(&[("boosted_trees", ())]));
-        let method = Learning::Boosting(boosting(&mut settings, prediction));
+        let method = Learning::read(&mut settings, prediction);
         let (mut is_closed, mut listed) = (None, None);
         match prediction {
             Prediction::Truth => is_closed = settings.get("closed_world", flag),
@@ -172,7 +72,15 @@ impl LearnBlock {
             Prediction::Number(_) => {}
         }
         settings.finish();
-        Ok(LearnBlock { name, inputs, prediction, classes: listed.unwrap_or_default(), is_closed, method, span: head.span })
+        Ok(LearnBlock {
+            name,
+            inputs,
+            prediction,
+            classes: listed.unwrap_or_default(),
+            is_closed,
+            method,
+            span: head.span,
+        })
     }
 
     pub fn arity(&self) -> usize {
@@ -182,6 +90,11 @@ impl LearnBlock {
     /// `name/arity`, which is also its name as a network and as an optimiser's group.
     pub fn indicator(&self) -> String {
         format!("{}/{}", self.name, self.arity())
+    }
+
+    /// The goal that lists each case's true features, if its clauses are not what decides them.
+    pub fn rows(&self) -> Option<Term> {
+        if let Learning::Composition(settings) = &self.method { settings.rows.map(|rows| rows.0) } else { None }
     }
 
     /// The hidden predicate whose one fact is the list of the classes, once they are known.
@@ -217,7 +130,8 @@ impl LearnBlock {
             Prediction::Number(at) => node(":-", vec![head, node("$estimate", vec![network, inputs, variable(at)])]),
         };
         let count = arity + usize::from(matches!(self.prediction, Prediction::Class(_)));
-        let (variables, known) = ((1..=count).map(|at| Symbol::new(&format!("X{at}"))).collect(), linker.networks_used.len());
+        let (variables, known) =
+            ((1..=count).map(|at| Symbol::new(&format!("X{at}"))).collect(), linker.networks_used.len());
         linker.add_clause(Parsed { node: clause, variables })?;
         linker.networks_used.truncate(known);
         Ok(())

@@ -29,14 +29,19 @@ impl Metric {
     /// Whether it is over the value of every label in every case.
     pub fn ranks_labels(self) -> bool {
         use Metric::*;
-        let is_other = matches!(self, Accuracy | CalibrationError | NegativeLogLikelihood | LogLikelihood | Satisfaction);
-        !(self.is_of_errors() || self.is_binary() || is_other)
+        let is_other =
+            matches!(self, Accuracy | CalibrationError | NegativeLogLikelihood | LogLikelihood | Satisfaction);
+        !(matches!(self, Fidelity | ExplanatoryFidelity | Majority)
+            || self.is_of_errors()
+            || self.is_binary()
+            || is_other)
     }
 }
 
 metrics! {
     Accuracy "accuracy"  CalibrationError "ece"  NegativeLogLikelihood "nll"  LogLikelihood "cll"
     AreaUnderRoc "auc_roc"  AreaUnderPrecision "auc_pr"  F1 "f1"
+    Fidelity "fidelity"  ExplanatoryFidelity "explanatory_fidelity"  Majority "majority"
     SquaredError "mse"  RootSquaredError "rmse"  AbsoluteError "mae"
     OneError "one_error"  Coverage "coverage"  RankingLoss "ranking_loss"  CrossEntropy "cross_entropy"
     AveragePrecision "average_precision"  ExactMatch "exact_match"  HammingLoss "hamming_loss"

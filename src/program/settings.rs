@@ -48,6 +48,7 @@ impl Settings<'_> {
     /// Reports a key that the block's other settings leave no use for.
     pub fn refuse(&mut self, key: &str, why: &str) {
         self.get(key, |_, _| Err::<(), _>(fault(format!("`{key}` cannot be set here"), why)));
+        self.entries.retain(|entry| entry.key != key);
     }
 
     /// Reports the keys that nothing asked for.

@@ -56,11 +56,16 @@ pub fn result_files(report: &Report) -> io::Result<Vec<(String, Vec<u8>)>> {
     for learned in &report.learned {
         let stem = format!("{}-{}", file_name(&learned.name), learned.arity);
         files.push((format!("{stem}.lgc"), learned.program.clone().into_bytes()));
-        files.extend(learned.diagrams.first().map(|_| (format!("{stem}.svg"), diagram::svg(&learned.diagrams).into_bytes())));
+        files.extend(
+            learned.diagrams.first().map(|_| (format!("{stem}.svg"), diagram::svg(&learned.diagrams).into_bytes())),
+        );
     }
     for (number, training) in (1..).zip(&report.trainings).filter(|each| !each.1.advice_counts.is_empty()) {
         let row = |(atom, count): &(String, i64)| vec![Cell::Text(atom.clone()), Cell::Number(*count as f64)];
-        files.push((format!("advice-{number}.csv"), csv(&["example", "count"], training.advice_counts.iter().map(row))?));
+        files.push((
+            format!("advice-{number}.csv"),
+            csv(&["example", "count"], training.advice_counts.iter().map(row))?,
+        ));
     }
     Ok(files)
 }

@@ -38,17 +38,20 @@ pub fn files(mined: &Mined, name: &str) -> io::Result<Vec<(String, Vec<u8>)>> {
     for table in &mined.tables {
         files.push((format!("{}.csv", table.name), csv(table.columns, table.rows.iter().cloned())?));
     }
-    if !mined.itemsets.is_empty() {
+    if mined.lists_itemsets {
         let rows = mined.itemsets.iter().map(|set| vec![text(set), Cell::Number(set.support)]);
         files.push(("itemsets.csv".to_string(), csv(&["itemset", "support"], rows)?));
     }
-    if let Some(first) = mined.rules.first() {
+    if mined.lists_rules {
         let columns = ["rule", "type", "support", "confidence", "validation", "test"];
         let row = |rule: &MinedRule| -> Vec<Cell> {
             let figures = [rule.support, rule.confidence].into_iter().chain(rule.held_out.into_iter().flatten());
             [text(rule), Cell::Text(rule.type_name())].into_iter().chain(figures.map(Cell::Number)).collect()
         };
-        files.push(("rules.csv".to_string(), csv(&columns[..row(first).len()], mined.rules.iter().map(row))?));
+        files.push((
+            "rules.csv".to_string(),
+            csv(&columns[..mined.rules.first().map_or(4, |first| row(first).len())], mined.rules.iter().map(row))?,
+        ));
         files.push(("theory.lgc".to_string(), theory(mined, name).into_bytes()));
     }
     Ok(files)

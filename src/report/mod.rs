@@ -9,6 +9,7 @@ mod plot;
 mod problem;
 mod text;
 
+pub use diagram::reasons_svg;
 pub use files::{RESULTS_FILE, result_files};
 pub use json::{write_error_json, write_json};
 pub use problem::{Severity, render_problem};

@@ -83,8 +83,9 @@ fn axiom(AxiomValue { formula, place, value, weight, instances, worst }: &AxiomV
 
 fn write_reason(Reason { atom, summary, clauses }: &Reason, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "  {atom}: {summary}")?;
-    for FiredClause { clause, bindings, failed, .. } in clauses {
-        let bindings: Vec<String> = bindings.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+    for FiredClause { clause, relevance, bindings, failed, .. } in clauses {
+        let bindings = bindings.iter().map(|(name, value)| format!("{name} = {value}"));
+        let bindings: Vec<String> = relevance.iter().map(|own| format!("relevance {own:.1}")).chain(bindings).collect();
         writeln!(out, "    {clause}{}{}", if bindings.is_empty() { "" } else { "  % " }, bindings.join(", "))?;
         failed.iter().try_for_each(|test| writeln!(out, "      % not: {test}"))?;
     }

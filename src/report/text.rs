@@ -98,7 +98,10 @@ pub fn describe_training(training: &Training) -> String {
     text += &approximation(training.semantics);
     text.extend(training.learnt.iter().map(|clause| format!("\n  {clause}")));
     if training.assumed_negatives > 0 {
-        text += &format!("\n  no negative example is listed, so {} count as false", counted(training.assumed_negatives, "unlisted atom"));
+        text += &format!(
+            "\n  no negative example is listed, so {} count as false",
+            counted(training.assumed_negatives, "unlisted atom")
+        );
     }
     text.extend(training.advice.iter().map(describe_advice));
     text

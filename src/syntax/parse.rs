@@ -70,10 +70,39 @@ impl<'a> Reader<'a> {
 
     fn sequence(&mut self, sequence: Pair<'a, Rule>) -> Result<Node> {
         let mut pieces = Vec::new();
-        for pair in sequence.into_inner() {
-            pieces.push(deeper(|| self.piece(pair))?);
-        }
+        self.add_pieces(sequence, &mut pieces)?;
         resolve(pieces, self.operators, self.store, self.source)
+    }
+
+    fn add_pieces(&mut self, sequence: Pair<'a, Rule>, pieces: &mut Vec<Piece>) -> Result<()> {
+        for pair in sequence.into_inner() {
+            let follows_operand = pieces.last().is_some_and(|last| last.ends_in_operand(self.operators));
+            match follows_operand.then(|| self.infix_and_bracket(&pair)).flatten() {
+                Some((word, bracket)) => pieces.extend([word, deeper(|| self.bracket(bracket))?]),
+                None => pieces.push(deeper(|| self.piece(pair))?),
+            }
+        }
+        Ok(())
+    }
+
+    /// In `p:-(a;b,c)` the bracket is one operand, although the grammar reads it as the arguments of `:-`.
+    fn infix_and_bracket(&self, pair: &Pair<'a, Rule>) -> Option<(Piece, Pair<'a, Rule>)> {
+        let mut parts = (pair.as_rule() == Rule::compound).then(|| pair.clone().into_inner())?;
+        let (name, bracket) = (parts.next().filter(|name| name.as_rule() != Rule::quoted)?, parts.next()?);
+        let word = Node::compound(name.as_str(), Vec::new(), self.span_of(&name));
+        let is_infix = self.operators.roles_after_operand(Symbol::new(name.as_str())).infix.is_some();
+        (is_infix && bracket.clone().into_inner().len() > 1).then_some((Piece::Word(word), bracket))
+    }
+
+    fn bracket(&mut self, arguments: Pair<'a, Rule>) -> Result<Piece> {
+        let (span, mut pieces) = (self.span_of(&arguments), Vec::new());
+        for argument in arguments.into_inner() {
+            pieces.extend((!pieces.is_empty()).then(|| Piece::Word(Node::leaf(Kind::Name(Symbol::COMMA), span))));
+            self.add_pieces(argument, &mut pieces)?;
+        }
+        let mut inner = resolve(pieces, self.operators, self.store, self.source)?;
+        inner.span = span;
+        Ok(Piece::Operand(inner))
     }
 
     fn piece(&mut self, pair: Pair<'a, Rule>) -> Result<Piece> {

@@ -23,6 +23,13 @@ impl Piece {
         node
     }
 
+    pub fn ends_in_operand(&self, operators: &Operators) -> bool {
+        let is_operator = |name| operators.is_operator(name) || operators.roles_after_operand(name).infix.is_some();
+        let is_symbolic =
+            |name: Symbol| name.text() != "!" && name.text().bytes().all(|byte| byte.is_ascii_punctuation());
+        !self.node().args.is_empty() || self.name().is_none_or(|name| !is_operator(name) && !is_symbolic(name))
+    }
+
     fn name(&self) -> Option<Symbol> {
         match self {
             Piece::Word(Node { kind: Kind::Name(name), .. }) => Some(*name),
@@ -96,7 +103,7 @@ impl Resolver<'_> {
         Ok(left)
     }
 
-    /// In `a-(b,c)` the bracket is an operand, although it was read as the arguments of `-`.
+    /// In `a-(b)` the bracket is an operand, although it was read as the arguments of `-`.
     fn take_operator(&mut self) -> Node {
         let mut word = self.pending.pop().expect("the caller has seen the operator").into_node();
         let span = word.span;

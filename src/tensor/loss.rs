@@ -1,5 +1,6 @@
-//! Puts on the tape a loss whose gradient was found outside it.
+//! Puts on the tape losses and numbers that were found outside it.
 
+use super::parameter::anchor;
 use super::with_values;
 use crate::diagnostic::Result;
 use candle_core::{CpuStorage, CustomOp1, Device, Layout, Shape, Tensor};
@@ -8,6 +9,38 @@ use std::sync::{Mutex, PoisonError};
 /// A scalar that, in the one backward pass, gives `numbers` this gradient. Such scalars may only be added up.
 pub fn with_gradient(numbers: &Tensor, gradient: Vec<f32>) -> Result<Tensor> {
     Ok(numbers.apply_op1(Known(Mutex::new(gradient)))?)
+}
+
+/// Rows of numbers that were computed off the tape. `backward`, if there is one, is given their gradient.
+pub fn from_outside(
+    values: Vec<f32>,
+    width: usize,
+    backward: Option<impl Fn(&[f32]) + Send + Sync + 'static>,
+) -> Result<Tensor> {
+    let shape = Shape::from((values.len() / width, width));
+    Ok(match backward {
+        Some(backward) => anchor(true)?.apply_op1(Outside(Mutex::new(values), shape, backward))?,
+        None => Tensor::from_vec(values, shape, &Device::Cpu)?,
+    })
+}
+
+struct Outside<F>(Mutex<Vec<f32>>, Shape, F);
+
+impl<F: Fn(&[f32])> CustomOp1 for Outside<F> {
+    fn name(&self) -> &'static str {
+        "from outside"
+    }
+
+    fn cpu_fwd(&self, _: &CpuStorage, _: &Layout) -> candle_core::Result<(CpuStorage, Shape)> {
+        Ok((
+            CpuStorage::F32(std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))),
+            self.1.clone(),
+        ))
+    }
+
+    fn bwd(&self, _: &Tensor, _: &Tensor, slopes: &Tensor) -> candle_core::Result<Option<Tensor>> {
+        with_values(slopes, &self.2).map(|()| None)
+    }
 }
 
 /// Takes the gradient of some numbers, and gives nodes on the tape whose sum has what follows from it.

@@ -36,7 +36,7 @@ pub use graph::{Constant, NodeId, Operation, SourceRef, TensorGraph};
 pub use kernels::Activation;
 pub use layer::{Layer, Link, Pooling, Window};
 pub use lookup::{Initial, Lookup};
-pub use loss::{Backward, Detached, with_gradient};
+pub use loss::{Backward, Detached, from_outside, with_gradient};
 pub use membership::{Family, Membership, Outline};
 pub use network::{Network, Scores};
 pub use optimizer::{Method, Optimizers};

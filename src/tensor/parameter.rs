@@ -111,12 +111,7 @@ impl Parameter {
 
     /// Some rows as a tensor whose gradient comes back here.
     pub fn rows(self: &Arc<Self>, rows: Vec<u32>, is_tracked: bool) -> Result<Tensor> {
-        Ok(anchor(is_tracked)?.apply_op1(Rows { parameter: self.clone(), rows, given: None })?)
-    }
-
-    /// Numbers from elsewhere, as a tensor whose gradient goes to these rows.
-    pub fn standing_for(self: &Arc<Self>, rows: Vec<u32>, numbers: Vec<f32>) -> Result<Tensor> {
-        Ok(anchor(true)?.apply_op1(Rows { parameter: self.clone(), rows, given: Some(numbers) })?)
+        Ok(anchor(is_tracked)?.apply_op1(Rows { parameter: self.clone(), rows })?)
     }
 
     /// A dense parameter as a tensor.
@@ -128,7 +123,6 @@ impl Parameter {
 struct Rows {
     parameter: Arc<Parameter>,
     rows: Vec<u32>,
-    given: Option<Vec<f32>>,
 }
 
 impl CustomOp1 for Rows {
@@ -138,9 +132,8 @@ impl CustomOp1 for Rows {
 
     fn cpu_fwd(&self, _: &CpuStorage, _: &Layout) -> candle_core::Result<(CpuStorage, Shape)> {
         let (values, width) = (self.parameter.values(), self.parameter.width());
-        let numbers = self.given.clone().unwrap_or_else(|| {
-            self.rows.iter().map(|&row| &values.numbers[row as usize * width..][..width]).collect::<Vec<_>>().concat()
-        });
+        let mut numbers = Vec::with_capacity(self.rows.len() * width);
+        self.rows.iter().for_each(|&row| numbers.extend_from_slice(&values.numbers[row as usize * width..][..width]));
         Ok((CpuStorage::F32(numbers), [&[self.rows.len()], &self.parameter.shape[..]].concat().into()))
     }
 

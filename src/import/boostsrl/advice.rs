@@ -13,7 +13,8 @@ use std::path::Path;
 
 /// The clauses of `name(Inputs..., Applies)`, of which the first that holds decides.
 fn decision_list(path: &Path, name: &str, arity: usize, background: &mut Background) -> Result<()> {
-    let (text, file, mut spelling) = (read_text(path)?, path.display().to_string(), Spelling { is_standard_logic: false });
+    let (text, file, mut spelling) =
+        (read_text(path)?, path.display().to_string(), Spelling { is_standard_logic: false });
     let mut reader = Reader::new(&text, &file);
     while reader.advance()? {
         let (is_negative, tokens) = match &reader.tokens[..] {
@@ -27,13 +28,23 @@ fn decision_list(path: &Path, name: &str, arity: usize, background: &mut Backgro
             }
             continue;
         };
-        let wrong = || reader.fault("this is not a clause for the advice's labels", format!("its head needs {arity} arguments"));
+        let wrong = || {
+            reader.fault("this is not a clause for the advice's labels", format!("its head needs {arity} arguments"))
+        };
         let (_, args, body) = call(&tokens[1..]).filter(|own| own.1.len() == arity).ok_or_else(wrong)?;
-        let head = format!("{name}({}, {})", spelling.arguments(&args), if is_negative || weight.to_f64() == 0. { "no" } else { "yes" });
+        let head = format!(
+            "{name}({}, {})",
+            spelling.arguments(&args),
+            if is_negative || weight.to_f64() == 0. { "no" } else { "yes" }
+        );
         let goals = spelling.conjunction(body.get(1..).unwrap_or_default());
         let goals = goals.trim_end_matches('!').trim_end_matches(", ");
         let text = if goals.is_empty() { format!("{head} :- !.") } else { format!("{head} :- {goals}, !.") };
-        background.rules.push(super::background::Rule { head: (name.to_string(), arity + 1), calls: calls(body), text });
+        background.rules.push(super::background::Rule {
+            head: (name.to_string(), arity + 1),
+            calls: calls(body),
+            text,
+        });
     }
     Ok(())
 }
@@ -56,18 +67,22 @@ pub fn pieces(path: &Path, targets: &[Target], background: &mut Background) -> R
             binary.clone().find(|target| target.name.0.eq_ignore_ascii_case(label)).ok_or_else(unknown)
         };
         // A label with `!` stands for no label at all.
-        let side = |line: &str| line.split(',').map(str::trim).filter(|label| !label.contains('!')).map(target).collect::<Result<Vec<_>>>();
+        let side = |line: &str| {
+            line.split(',').map(str::trim).filter(|label| !label.contains('!')).map(target).collect::<Result<Vec<_>>>()
+        };
         let (preferred, avoided) = (side(preferred)?, side(avoided)?);
         let mut arities = preferred.iter().chain(&avoided).map(|target| target.name.1);
         let Some(arity) = arities.next().filter(|&first| arities.all(|other| other == first)) else {
-            let message = format!("piece {number} of {} has no label without `!`, or labels of several arities", path.display());
+            let message =
+                format!("piece {number} of {} has no label without `!`, or labels of several arities", path.display());
             return Err(fault(message, "name targets that have the same arguments"));
         };
         let (name, beside) = (format!("advice_{number}"), path.parent().unwrap_or(path).join(file));
         decision_list(if Path::new(file).is_file() { Path::new(file) } else { &beside }, &name, arity, background)?;
         let inputs = (0..arity as u32).map(variable_name).collect::<Vec<_>>().join(", ");
         let [preferred, avoided] = [preferred, avoided].map(|side| {
-            let atoms: Vec<String> = side.iter().map(|own| format!("{}({inputs})", written(Term::named(&own.name.0)))).collect();
+            let atoms: Vec<String> =
+                side.iter().map(|own| format!("{}({inputs})", written(Term::named(&own.name.0)))).collect();
             if atoms.len() > 1 { format!("[{}]", atoms.join(", ")) } else { atoms.concat() }
         });
         let head = match (&*preferred, &*avoided) {

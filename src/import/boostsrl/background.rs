@@ -67,12 +67,15 @@ impl Background {
         let (text, name, mut store) = (read_text(path)?, path.display().to_string(), Store::default());
         let mut reader = Reader::new(&text, &name);
         while reader.advance()? {
-            let is_signed = |arg: &&[Token]| matches!(arg, [Token { kind: Kind::Sign, .. }, kind, ..] if kind.number().is_none());
+            let is_signed =
+                |arg: &&[Token]| matches!(arg, [Token { kind: Kind::Sign, .. }, kind, ..] if kind.number().is_none());
             match (reader.directive(), &mut role) {
                 (Some(name), _) => self.directive(&name.to_lowercase(), &reader, path, &mut spelling)?,
                 (None, _) if reader.is_rule() => self.add_rule(&reader, &reader.tokens, spelling)?,
                 (None, Role::Data(visit)) => reader.fact(&mut store).map(|fact| visit(&store, fact))?,
-                _ if call(&reader.tokens).is_some_and(|own| own.1.iter().any(is_signed)) => self.add_mode(&reader, &reader.tokens)?,
+                _ if call(&reader.tokens).is_some_and(|own| own.1.iter().any(is_signed)) => {
+                    self.add_mode(&reader, &reader.tokens)?
+                }
                 _ => self.add_rule(&reader, &reader.tokens, spelling)?,
             }
         }
@@ -80,7 +83,8 @@ impl Background {
     }
 
     pub fn add_rule(&mut self, reader: &Reader, tokens: &[Token], spelling: Spelling) -> Result<()> {
-        let (name, args, body) = call(tokens).ok_or_else(|| reader.fault("this is not a clause", "start it with `name(...)`"))?;
+        let (name, args, body) =
+            call(tokens).ok_or_else(|| reader.fault("this is not a clause", "start it with `name(...)`"))?;
         let rule = Rule { head: (name.to_string(), args.len()), calls: calls(body), text: spelling.clause(tokens) };
         self.rules.push(rule);
         Ok(())
@@ -92,9 +96,12 @@ impl Background {
         let (name, written) = ((name.to_string(), args.len()), reader.written().to_string());
         let (mut mode, mut is_widened) = (Mode { name, args: Vec::new(), class: None, written }, !rest.is_empty());
         for (at, arg) in args.iter().enumerate() {
-            let [sign, own @ Token { kind: Kind::Word | Kind::Quoted, .. }, mark @ ..] = arg else { return Err(wrong()) };
+            let [sign, own @ Token { kind: Kind::Word | Kind::Quoted, .. }, mark @ ..] = arg else {
+                return Err(wrong());
+            };
             is_widened |= matches!(sign.text, "`" | "^");
-            mode.class = mode.class.or(matches!(mark, [Token { text: "!", .. }, Token { text: "1", .. }]).then_some(at));
+            mode.class =
+                mode.class.or(matches!(mark, [Token { text: "!", .. }, Token { text: "1", .. }]).then_some(at));
             mode.args.push(match sign.text {
                 "+" | "`" => ("+", kind(own)),
                 "-" | "^" => ("-", kind(own)),
@@ -104,7 +111,8 @@ impl Background {
             });
         }
         if is_widened && !mode.name.0.starts_with("recursive_") {
-            self.left_out.push((mode.written.clone(), "it is kept without its limits: ` is +, ^ is -, and no count applies"));
+            self.left_out
+                .push((mode.written.clone(), "it is kept without its limits: ` is +, ^ is -, and no count applies"));
         }
         self.modes.push(mode);
         Ok(())
@@ -118,7 +126,9 @@ impl Background {
             ("precompute", _) => self.add_rule(reader, rest, *spelling)?,
             ("import", [file]) => {
                 let beside = path.parent().unwrap_or(path).join(file.name().replace('\\', "/"));
-                let missing = |error: crate::diagnostic::Fault| fault(format!("{}: {}", reader.place(), error.message), error.hint);
+                let missing = |error: crate::diagnostic::Fault| {
+                    fault(format!("{}: {}", reader.place(), error.message), error.hint)
+                };
                 self.read(&beside, *spelling, Role::Background).map_err(missing)?;
             }
             ("usestdlogicvariables" | "usestdlogicnotation" | "useprologvariables", [value]) => {

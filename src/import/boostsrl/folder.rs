@@ -25,21 +25,27 @@ fn find(folder: &Path, ending: &str) -> Result<Option<PathBuf>> {
     let unreadable = |error| fault(format!("cannot read the folder {}: {error}", folder.display()), "check the path");
     let lower = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let (ending, stem) = (format!("_{ending}.txt"), lower(&folder.canonicalize().map_err(unreadable)?));
-    let mut paths: Vec<PathBuf> = std::fs::read_dir(folder).map_err(unreadable)?.flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<PathBuf> =
+        std::fs::read_dir(folder).map_err(unreadable)?.flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| lower(path).ends_with(&ending) && !lower(path).starts_with('.'));
     match paths.iter().find(|path| lower(path) == stem.clone() + &ending) {
-        None if paths.len() > 1 => {
-            Err(fault(format!("{} has several files that end in {ending}", folder.display()), format!("name one {stem}{ending}")))
-        }
+        None if paths.len() > 1 => Err(fault(
+            format!("{} has several files that end in {ending}", folder.display()),
+            format!("name one {stem}{ending}"),
+        )),
         own => Ok(own.or(paths.first()).cloned()),
     }
 }
 
 impl Folder {
     pub fn read(path: &Path, background: &mut Background) -> Result<Folder> {
-        let mut folder = Folder { files: [find(path, "facts")?, find(path, "pos")?, find(path, "neg")?], ..Folder::default() };
+        let mut folder =
+            Folder { files: [find(path, "facts")?, find(path, "pos")?, find(path, "neg")?], ..Folder::default() };
         if folder.files[1].is_none() {
-            return Err(fault(format!("{} has no file that ends in _pos.txt", path.display()), "give the folder of the examples"));
+            return Err(fault(
+                format!("{} has no file that ends in _pos.txt", path.display()),
+                "give the folder of the examples",
+            ));
         }
         find(path, "bk")?.iter().try_for_each(|file| background.read(file, PROLOG, Role::Background))?;
         for (file, predicates) in folder.files.iter().zip(&mut folder.predicates) {
@@ -63,7 +69,9 @@ impl Folder {
     /// The blocks for `SPLIT_facts/1`, `SPLIT_pos/1` and `SPLIT_neg/1`.
     pub fn data_blocks(&self, split: &str) -> Result<String> {
         let block = |(file, kind): (&Option<PathBuf>, &str)| match file {
-            Some(file) => Ok(format!("data {split}_{kind}(Fact) {{ from = {}.  format = boostsrl. }}\n", path_text(file)?)),
+            Some(file) => {
+                Ok(format!("data {split}_{kind}(Fact) {{ from = {}.  format = boostsrl. }}\n", path_text(file)?))
+            }
             None => Ok(format!(":- dynamic {split}_{kind}/1.\n")),
         };
         self.files.iter().zip(["facts", "pos", "neg"]).map(block).collect()

@@ -47,13 +47,18 @@ impl Target {
     fn new(wanted: &str, train: &Folder, modes: &[Mode]) -> Result<Target> {
         let [_, positives, negatives] = &train.predicates;
         let listed = || positives.iter().chain(negatives);
-        let name = listed().find(|name| name.0 == wanted).or_else(|| listed().find(|name| name.0.eq_ignore_ascii_case(wanted)));
+        let name = listed()
+            .find(|name| name.0 == wanted)
+            .or_else(|| listed().find(|name| name.0.eq_ignore_ascii_case(wanted)));
         let known: BTreeSet<&String> = listed().map(|name| &name.0).collect();
-        let name = name.ok_or_else(|| fault(format!("the target `{wanted}` has no training examples"), suggest(wanted, known)))?;
+        let name = name
+            .ok_or_else(|| fault(format!("the target `{wanted}` has no training examples"), suggest(wanted, known)))?;
         // srlearn's data sets mark a class by `#`, and list no negatives.
-        let class = |mode: &Mode| mode.class.or(mode.args.iter().position(|arg| arg.0 == "#" && !negatives.contains(name)));
+        let class =
+            |mode: &Mode| mode.class.or(mode.args.iter().position(|arg| arg.0 == "#" && !negatives.contains(name)));
         let own = modes.iter().filter(|mode| mode.name == *name);
-        let missing = || fault(format!("the target {} has no mode", indicator(name)), "give the file of modes as --modes FILE");
+        let missing =
+            || fault(format!("the target {} has no mode", indicator(name)), "give the file of modes as --modes FILE");
         let mode = own.clone().find(|mode| class(mode).is_some()).or(own.clone().next()).ok_or_else(missing)?;
         let (types, is_numeric) = (mode.args.iter().map(|arg| arg.1.clone()).collect(), train.numeric.contains(name));
         Ok(Target { name: name.clone(), types, class: class(mode).filter(|_| !is_numeric && name.1 > 1), is_numeric })
@@ -87,10 +92,14 @@ impl Target {
 
     fn examples(&self, split: &str) -> String {
         let plain = self.atom(|at| variable_name(at as u32), None);
-        let marked = |at: usize| format!("{}{}", if self.class == Some(at) { "?" } else { "" }, variable_name(at as u32));
+        let marked =
+            |at: usize| format!("{}{}", if self.class == Some(at) { "?" } else { "" }, variable_name(at as u32));
         match self.class {
             _ if self.is_numeric => {
-                format!("    {} :- {split}_pos(regressionExample({plain}, Value)).\n", self.atom(marked, Some("?Value")))
+                format!(
+                    "    {} :- {split}_pos(regressionExample({plain}, Value)).\n",
+                    self.atom(marked, Some("?Value"))
+                )
             }
             Some(_) => format!("    {} :- {split}_pos({plain}).\n", self.atom(marked, None)),
             None => format!("    {plain} :- {split}_pos({plain}).\n    0 :: {plain} :- {split}_neg({plain}).\n"),
@@ -102,7 +111,9 @@ impl Background {
     /// Leaves out the rules and the modes that would read a target, and the modes that name nothing.
     fn prune(&mut self, targets: &[Target], facts: &BTreeSet<Name>) {
         let mut barred: BTreeSet<Name> = targets.iter().map(|target| target.name.clone()).collect();
-        while let Some(at) = self.rules.iter().position(|rule| rule.calls.iter().chain([&rule.head]).any(|name| barred.contains(name))) {
+        while let Some(at) =
+            self.rules.iter().position(|rule| rule.calls.iter().chain([&rule.head]).any(|name| barred.contains(name)))
+        {
             let rule = self.rules.remove(at);
             barred.insert(rule.head);
             self.left_out.push((rule.text, "it reads a target"));
@@ -124,7 +135,8 @@ impl Background {
         }
         let is_of_class = |kind: &String| targets.iter().any(|own| own.class.is_some_and(|at| own.types[at] == *kind));
         let unused = self.ranges.keys().filter(|kind| !is_of_class(kind));
-        self.left_out.extend(unused.map(|kind| (format!("range: {kind}"), "a type's constants are those of the facts")));
+        self.left_out
+            .extend(unused.map(|kind| (format!("range: {kind}"), "a type's constants are those of the facts")));
     }
 
     fn text(&self, facts: &BTreeSet<Name>) -> String {
@@ -142,7 +154,8 @@ impl Background {
             let name = (helper.0.to_string(), 2);
             is_called(&&name) && self.rules.iter().all(|rule| rule.head != name)
         };
-        let rules = self.rules.iter().map(|rule| &*rule.text).chain(rules::HELPERS.iter().filter(is_needed).map(|own| own.1));
+        let rules =
+            self.rules.iter().map(|rule| &*rule.text).chain(rules::HELPERS.iter().filter(is_needed).map(|own| own.1));
         text.extend(rules.map(|rule| format!("\n{rule}")));
         text.trim_end().to_string() + "\n"
     }
@@ -157,35 +170,53 @@ fn program(options: &BoostSrl) -> Result<Imported> {
     let own_rules: Vec<_> = own_rules.map(|rule| (rule.text, "only the test folder has it")).collect();
     background.left_out.extend(own_rules);
     let initial = options.train.join("advice.txt");
-    if initial.is_file() && options.advice.as_ref().and_then(|own| own.canonicalize().ok()) != initial.canonicalize().ok() {
+    if initial.is_file()
+        && options.advice.as_ref().and_then(|own| own.canonicalize().ok()) != initial.canonicalize().ok()
+    {
         background.left_out.push((initial.display().to_string(), "there is no initial model; give advice by --advice"));
     }
     let wanted: BTreeSet<&str> = options.targets.iter().map(|name| name.trim()).collect();
     let targets = wanted.iter().map(|name| Target::new(name, &train, &background.modes)).collect::<Result<Vec<_>>>()?;
-    if targets.is_empty() || options.advice_weight.is_some_and(|weight| !(0. ..=1.).contains(&weight) || options.advice.is_none()) {
-        return Err(fault("there is no target, or the advice's weight is wrong", "a weight is from 0 to 1, and needs advice"));
+    if targets.is_empty()
+        || options.advice_weight.is_some_and(|weight| !(0. ..=1.).contains(&weight) || options.advice.is_none())
+    {
+        return Err(fault(
+            "there is no target, or the advice's weight is wrong",
+            "a weight is from 0 to 1, and needs advice",
+        ));
     }
     let pieces = options.advice.as_ref().map(|path| advice::pieces(path, &targets, &mut background)).transpose()?;
     background.prune(&targets, &train.predicates[0]);
-    let splits: Vec<(&str, &Folder)> = [("train", &train)].into_iter().chain(test.iter().map(|test| ("test", test))).collect();
+    let splits: Vec<(&str, &Folder)> =
+        [("train", &train)].into_iter().chain(test.iter().map(|test| ("test", test))).collect();
     let mut facts: BTreeSet<Name> = splits.iter().flat_map(|split| split.1.predicates[0].clone()).collect();
     let hidden: Vec<&Target> = targets.iter().filter(|target| facts.remove(&target.name)).collect();
-    background.left_out.extend(hidden.iter().map(|own| (format!("the facts of {}", indicator(&own.name)), "it is a target")));
+    background
+        .left_out
+        .extend(hidden.iter().map(|own| (format!("the facts of {}", indicator(&own.name)), "it is a target")));
 
-    let mut text = format!("param trees = {}.\nparam preset = default.  % or classic, for BoostSRL's own algorithm\n", options.trees.unwrap_or(10));
+    let mut text = format!(
+        "param trees = {}.\nparam preset = default.  % or classic, for BoostSRL's own algorithm\n",
+        options.trees.unwrap_or(10)
+    );
     if pieces.is_some() {
         _ = writeln!(text, "param advice_weight = {:?}.", options.advice_weight.unwrap_or(0.5));
         text += "param advice_loss = ($preset = classic -> linear ; bounded).\n";
     }
     for (split, folder) in &splits {
-        let filters: String = hidden.iter().map(|own| format!(", Fact \\= {}", own.atom(|_| "_".into(), None))).collect();
+        let filters: String =
+            hidden.iter().map(|own| format!(", Fact \\= {}", own.atom(|_| "_".into(), None))).collect();
         _ = write!(text, "\n{}world({split}, Fact) :- {split}_facts(Fact){filters}.\n", folder.data_blocks(split)?);
     }
     _ = write!(text, "\n{}", background.text(&facts));
     text.extend(targets.iter().map(|target| format!("\n{}", target.learn_block(&background))));
     text += &actions(&splits, &targets, pieces);
     let names: Vec<String> = targets.iter().map(|target| indicator(&target.name)).collect();
-    Ok(Imported::new(&format!("Boosted trees for {}, from BoostSRL's files.", names.join(", ")), background.left_out, &text))
+    Ok(Imported::new(
+        &format!("Boosted trees for {}, from BoostSRL's files.", names.join(", ")),
+        background.left_out,
+        &text,
+    ))
 }
 
 fn actions(splits: &[(&str, &Folder)], targets: &[Target], pieces: Option<Vec<String>>) -> String {
@@ -196,7 +227,8 @@ fn actions(splits: &[(&str, &Folder)], targets: &[Target], pieces: Option<Vec<St
             text += &match (number, targets.len()) {
                 (_, 1) => format!("\nexamples {split}_cases {{\n{examples}"),
                 _ => {
-                    let opening = if number == 0 { format!("\nexamples {split}_cases(Target) {{\n") } else { String::new() };
+                    let opening =
+                        if number == 0 { format!("\nexamples {split}_cases(Target) {{\n") } else { String::new() };
                     opening + &examples.replace(" :- ", &format!(" :- Target = {name}, "))
                 }
             };
@@ -218,7 +250,12 @@ fn actions(splits: &[(&str, &Folder)], targets: &[Target], pieces: Option<Vec<St
         () if targets.iter().any(|target| target.is_numeric) => "mse, mae",
         () => "accuracy, cll",
     };
-    text.extend(splits.get(1).map(settings).map(|(on, given)| format!("evaluate test {{ on = {on}.{given}  metrics = [{metrics}]. }}\n")));
+    text.extend(
+        splits
+            .get(1)
+            .map(settings)
+            .map(|(on, given)| format!("evaluate test {{ on = {on}.{given}  metrics = [{metrics}]. }}\n")),
+    );
     text
 }
 

@@ -27,7 +27,8 @@ pub fn split<'t, 'a>(tokens: &'t [Token<'a>], signs: &[&str]) -> Vec<&'t [Token<
 pub fn call<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<(&'a str, Vec<&'t [Token<'a>]>, &'t [Token<'a>])> {
     let [name, Token { text: "(", .. }, ..] = tokens else { return None };
     let end = 1 + closing(&tokens[1..])?;
-    matches!(name.kind, Kind::Word | Kind::Quoted).then(|| (name.name(), split(&tokens[2..end], &[","]), &tokens[end + 1..]))
+    matches!(name.kind, Kind::Word | Kind::Quoted)
+        .then(|| (name.name(), split(&tokens[2..end], &[","]), &tokens[end + 1..]))
 }
 
 /// The position of the bracket that closes the first token.
@@ -41,7 +42,10 @@ fn closing(tokens: &[Token]) -> Option<usize> {
 
 /// The name and arity of everything in the tokens that is called with arguments.
 pub fn calls(tokens: &[Token]) -> Vec<(String, usize)> {
-    (0..tokens.len()).filter_map(|at| call(&tokens[at..])).map(|(name, args, _)| (name.to_string(), args.len())).collect()
+    (0..tokens.len())
+        .filter_map(|at| call(&tokens[at..]))
+        .map(|(name, args, _)| (name.to_string(), args.len()))
+        .collect()
 }
 
 /// Whether names that start with a small letter are the variables, and the others constants.

@@ -50,7 +50,11 @@ impl Cases {
         for row in rows() {
             let (pull, curvature) = (row[1 + worst], row[1 + width + worst]);
             cases.rows.extend_from_slice(row);
-            cases.rows.extend(if residual(row, worst) > 0. { [pull, curvature, 0., 0.] } else { [0., 0., pull, curvature] });
+            cases.rows.extend(if residual(row, worst) > 0. {
+                [pull, curvature, 0., 0.]
+            } else {
+                [0., 0., pull, curvature]
+            });
         }
         let mut total = cases.nothing();
         (0..members.len() as u32).for_each(|row| cases.add(&mut total, row));

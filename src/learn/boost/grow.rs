@@ -35,8 +35,12 @@ impl Grower<'_> {
     /// Its leaves have no values yet.
     pub fn grow(&self, pulls: &Pulls, random: Stream) -> Result<Tree<Literal>> {
         let Grower { coverage, ref language, settings, ref measures, limits, inputs, heads } = *self;
-        let bud = |node, depth, above, members: Vec<usize>| {
-            Bud { cases: Cases::new(pulls, &members, (heads, inputs.len()), settings), node, depth, above, members }
+        let bud = |node, depth, above, members: Vec<usize>| Bud {
+            cases: Cases::new(pulls, &members, (heads, inputs.len()), settings),
+            node,
+            depth,
+            above,
+            members,
         };
         let leaf = Node::Leaf { values: Vec::new(), cases: 0 };
         let root = bud(0, 0, Clause { body: Vec::new(), types: inputs.to_vec() }, (0..pulls.cases.len()).collect());
@@ -47,13 +51,17 @@ impl Grower<'_> {
         while nodes.len() / 2 < settings.splits {
             let has_examples = |bud: &Bud| bud.cases.examples() >= 2. * settings.min_leaf as f64;
             buds.retain(|bud| bud.depth < settings.depth && has_examples(bud) && urgency(bud) > floor);
-            let Some(next) = (0..buds.len()).max_by(|&a, &b| urgency(&buds[a]).total_cmp(&urgency(&buds[b]))) else { break };
+            let Some(next) = (0..buds.len()).max_by(|&a, &b| urgency(&buds[a]).total_cmp(&urgency(&buds[b]))) else {
+                break;
+            };
             let Bud { node, depth, above, members, cases } = buds.swap_remove(next);
             coverage.trim();
             let search = Search { coverage, language, settings, measures, limits, cases: &cases };
             let Some((below, passed)) = search.best(&above, random.numbered(node as u64))? else { continue };
             let (mut sides, mut passed) = ([Vec::new(), Vec::new()], passed.into_iter().peekable());
-            (0..).zip(members).for_each(|(row, member)| sides[usize::from(passed.next_if_eq(&row).is_none())].push(member));
+            (0..)
+                .zip(members)
+                .for_each(|(row, member)| sides[usize::from(passed.next_if_eq(&row).is_none())].push(member));
             let ([passed, failed], yes, no) = (sides, nodes.len(), nodes.len() + 1);
             nodes[node] = Node::Split { test: below.body[above.body.len()..].to_vec(), yes, no };
             nodes.extend([leaf.clone(), leaf.clone()]);

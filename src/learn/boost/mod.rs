@@ -9,8 +9,9 @@ mod tree;
 
 pub use tree::Forest;
 
-use super::learner::{Learner, Slopes};
+use super::learner::{Learner, Slopes, probabilities};
 use super::reasons::{FiredClause, Reason};
+use super::written::{rounded, values};
 use crate::coverage::{Literal, Value, Written};
 use crate::diagnostic::Result;
 use crate::program::{Boosting, Prediction};
@@ -27,31 +28,21 @@ pub struct Boosted {
     scores: Vec<f64>,
 }
 
-/// Seven digits, so that the written clauses are short and yet hold the very values.
-fn rounded(value: f64) -> f64 {
-    format!("{value:.6e}").parse().unwrap_or(value)
-}
-
-/// Appends the probability of each class, or of the one atom.
-fn probabilities(scores: &[f64], out: &mut Vec<f64>) {
-    if let [score] = scores {
-        return out.push(1. / (1. + (-score).exp()));
-    }
-    let top = scores.iter().copied().fold(f64::MIN, f64::max);
-    let total: f64 = scores.iter().map(|score| (score - top).exp()).sum();
-    out.extend(scores.iter().map(|score| (score - top).exp() / total));
-}
-
 impl Boosted {
-    pub fn new(forest: Option<&Forest>, width: usize, read: impl Fn(&Written) -> Result<Literal>) -> Result<Boosted> {
-        let trees = forest.iter().flat_map(|forest| &forest.trees).map(|tree| tree.converted(&read));
-        let prior = forest.map_or(vec![0.; width], |forest| forest.prior.clone());
-        Ok(Boosted { prior, trees: trees.collect::<Result<_>>()?, scores: Vec::new() })
+    pub fn new(forest: &Forest, read: impl Fn(&Written) -> Result<Literal>) -> Result<Boosted> {
+        let trees = forest.trees.iter().map(|tree| tree.converted(&read)).collect::<Result<_>>()?;
+        Ok(Boosted { prior: forest.prior.clone(), trees, scores: Vec::new() })
+    }
+
+    pub fn with_prior(prior: Vec<f64>) -> Boosted {
+        Boosted { prior, trees: Vec::new(), scores: Vec::new() }
     }
 
     pub fn predict(&self, learner: &Learner, heads: &[Value]) -> Vec<f64> {
         let mut scores = self.prior.repeat(heads.len() / learner.head());
-        self.trees.iter().for_each(|tree| add(&mut scores, tree, &tree.leaves(&learner.coverage, heads, learner.head())));
+        self.trees
+            .iter()
+            .for_each(|tree| add(&mut scores, tree, &tree.leaves(&learner.coverage, heads, learner.head())));
         scores
     }
 
@@ -72,10 +63,6 @@ impl Boosted {
         Ok(())
     }
 
-    pub fn set_prior(&mut self, prior: Vec<f64>) {
-        (self.prior, self.scores) = (prior, Vec::new());
-    }
-
     /// Moves the prior to where the pulls would cancel if they came from labels alone, and gives how far that is.
     pub fn fit_prior(&mut self, learner: &Learner, slopes: &Slopes) -> f64 {
         let (mass, mut shares) = (slopes.masses.iter().sum::<f64>().max(1e-300), Vec::new());
@@ -91,8 +78,9 @@ impl Boosted {
             })
         };
         let prior: Vec<f64> = (0..learner.width).map(fitted).collect();
-        let moved = prior.iter().zip(&self.prior).map(|(new, old)| (new - old).abs() / new.abs().max(1.)).fold(0., f64::max);
-        self.set_prior(prior);
+        let moved =
+            prior.iter().zip(&self.prior).map(|(new, old)| (new - old).abs() / new.abs().max(1.)).fold(0., f64::max);
+        *self = Boosted::with_prior(prior);
         moved
     }
 
@@ -122,10 +110,12 @@ impl Boosted {
         self.scores(learner, heads);
         let all = self.pulls(learner, slopes, settings);
         let (drawn, language) = (all.drawn(settings, random.named("sample")), learner.language());
-        let measures = if settings.has_thresholds { language.measures() } else { Vec::new() };
-        let grower = Grower { coverage, language, settings, measures, limits: learner.limits(), inputs: &block.inputs, heads };
+        let measures = if settings.has_thresholds { language.measures.clone() } else { Vec::new() };
+        let grower =
+            Grower { coverage, language, settings, measures, limits: learner.limits(), inputs: &block.inputs, heads };
         let mut tree = grower.grow(&drawn, random)?;
-        let (leaves, fitted) = (tree.leaves(coverage, heads, learner.head()), if settings.reweights { &all } else { &drawn });
+        let (leaves, fitted) =
+            (tree.leaves(coverage, heads, learner.head()), if settings.reweights { &all } else { &drawn });
         let mut sums = vec![0.; tree.0.len() * all.stride()];
         for (at, &case) in fitted.cases.iter().enumerate() {
             let own = &mut sums[leaves[case as usize] as usize * all.stride()..];
@@ -155,6 +145,7 @@ impl Boosted {
             clauses.extend(both.filter(|both| both.0.leaf == leaf).map(|(path, text)| FiredClause {
                 clause: text::leaf_clause(learner.block(), number, written, &text, "."),
                 values: tree.values(leaf).to_vec(),
+                relevance: None,
                 bindings: learner.bindings(&path.body, head),
                 failed: text.failed.iter().map(|test| text::test(test)).collect(),
                 parents: Vec::new(),
@@ -162,9 +153,10 @@ impl Boosted {
         }
         let summary = format!(
             "its score is {}: the prior {} plus these clauses' values",
-            text::values(&self.predict(learner, head).into_iter().map(rounded).collect::<Vec<_>>()),
-            text::values(&self.prior)
+            values(&self.predict(learner, head).into_iter().map(rounded).collect::<Vec<_>>()),
+            values(&self.prior)
         );
+        let summary = if learner.is_unknown(head) { format!("no fact mentions it; {summary}") } else { summary };
         Ok(Reason { atom: learner.atom(head, None), summary, clauses })
     }
 }

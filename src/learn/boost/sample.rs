@@ -26,7 +26,8 @@ impl Pulls {
     pub fn drawn(&self, settings: &Boosting, random: Stream) -> Pulls {
         let (count, width) = (self.cases.len(), self.width);
         let total = |at: usize, from: usize| self.row(at)[from..][..width].iter().map(|each| each.abs()).sum::<f64>();
-        let [pull, curvature] = [1, 1 + width].map(|from| (0..count).map(|at| total(at, from)).sum::<f64>().max(1e-300));
+        let [pull, curvature] =
+            [1, 1 + width].map(|from| (0..count).map(|at| total(at, from)).sum::<f64>().max(1e-300));
         let size = |at| if settings.reweights { total(at, 1) / pull + total(at, 1 + width) / curvature } else { 1. };
         let (sizes, mut chances): (Vec<f64>, _) = ((0..count).map(size).collect(), vec![1.; count]);
         if settings.negatives.is_finite() {
@@ -36,14 +37,25 @@ impl Pulls {
         }
         let mut kept: Vec<usize> = (0..count).filter(|&at| random.uniform(at as u64) < chances[at]).collect();
         let (mut again, random) = (vec![1.; count], random.named("again"));
-        let sizes: Vec<f64> = sizes.iter().zip(&chances).map(|(size, chance)| if settings.reweights { size / chance } else { 1. }).collect();
+        let sizes: Vec<f64> = sizes
+            .iter()
+            .zip(&chances)
+            .map(|(size, chance)| if settings.reweights { size / chance } else { 1. })
+            .collect();
         thin(&mut again, &kept, &sizes, settings.sample as f64);
         kept.retain(|&at| random.uniform(at as u64) < again[at]);
         let row = |&at: &usize| {
             let weight = if settings.reweights { 1. / (chances[at] * again[at]) } else { 1. };
-            self.row(at).iter().enumerate().map(move |(column, value)| if column == 0 { *value } else { weight * value })
+            self.row(at)
+                .iter()
+                .enumerate()
+                .map(move |(column, value)| if column == 0 { *value } else { weight * value })
         };
-        Pulls { width, cases: kept.iter().map(|&at| self.cases[at]).collect(), rows: kept.iter().flat_map(row).collect() }
+        Pulls {
+            width,
+            cases: kept.iter().map(|&at| self.cases[at]).collect(),
+            rows: kept.iter().flat_map(row).collect(),
+        }
     }
 }
 
@@ -56,7 +68,10 @@ fn thin(chances: &mut [f64], members: &[usize], sizes: &[f64], wanted: f64) {
     for _ in 0..3 {
         let sizes = members.iter().map(|&at| sizes[at]);
         let (sure, rest) =
-            sizes.fold((0., 0.), |(sure, rest), size| if factor * size >= 1. { (sure + 1., rest) } else { (sure, rest + size) });
+            sizes.fold(
+                (0., 0.),
+                |(sure, rest), size| if factor * size >= 1. { (sure + 1., rest) } else { (sure, rest + size) },
+            );
         factor = f64::max(factor, (wanted - sure) / f64::max(rest, 1e-300));
     }
     members.iter().for_each(|&at| chances[at] = (factor * sizes[at]).min(1.));

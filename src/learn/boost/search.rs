@@ -1,18 +1,20 @@
 //! The best-first search for one node's test.
 
 use super::gain::{Cases, Sums};
-use crate::coverage::{Arg, Candidate, Coverage, Language, Literal, Query, Scratch, Test, Value};
+use crate::coverage::{Arg, Candidate, Coverage, Language, Listing, Literal, Query, Scratch, Test};
 use crate::diagnostic::Result;
 use crate::limits::Limits;
 use crate::program::Boosting;
 use crate::random::Stream;
 use crate::tensor::parallel;
 use crate::term::{Number, Symbol};
-use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-/// A test must gain this much more for each further literal.
-const LENGTH_COST: f64 = 1.02;
+/// A test must gain this much more for each further literal and each new variable.
+const SIZE_COST: f64 = 1.05;
+/// A start is lengthened later for each literal that it has, and by this power of its last literal's matches.
+const START_COST: f64 = 1.3;
+const VAGUENESS: f64 = 0.1;
 
 /// The tests above a node, and perhaps the start of its own.
 #[derive(Clone)]
@@ -64,16 +66,20 @@ impl Search<'_> {
             let (start, from) = (&starts[starts.len() - 1], if starts.len() == 1 { 0 } else { above.types.len() });
             let found = self.steps(start, from);
             expansions += usize::from(starts.len() > 1 && !found.is_empty());
-            let cost = LENGTH_COST.powi((start.clause.body.len() - above.body.len()) as i32);
+            let longer = (start.clause.body.len() - above.body.len()) as i32;
             for step in found {
-                let has_variables = start.clause.types.len() + step.outputs.len() > above.types.len();
-                if has_variables && start.length_after(&step) < self.settings.literals {
+                let variables = start.clause.types.len() + step.outputs.len() - above.types.len();
+                if variables > 0 && start.length_after(&step) < self.settings.literals {
                     // Chance decides among starts that promise about the same, so that each tree tries others.
-                    let luck = 0.5 + 0.5 * random.uniform(steps.len() as u64);
-                    frontier.push((luck * (step.gain.max(0.) + step.promise) / cost, steps.len()));
+                    let luck = 1. - 0.5 * random.uniform(steps.len() as u64);
+                    let known = start.clause.types.len();
+                    let matches = step.literal.as_ref().map_or(1., |literal| self.language.fan_out(literal, known));
+                    let doubt = START_COST.powi(longer) * matches.max(1.).powf(VAGUENESS);
+                    frontier.push((luck * (step.gain.max(0.) + step.promise) / doubt, steps.len()));
                 }
-                if step.gain / cost > most * (1. + 1e-9) {
-                    (best, most) = (Some(steps.len()), step.gain / cost);
+                let worth = step.gain / SIZE_COST.powi(longer + variables as i32);
+                if worth > most * (1. + 1e-9) {
+                    (best, most) = (Some(steps.len()), worth);
                 }
                 steps.push((starts.len() - 1, step));
             }
@@ -94,7 +100,8 @@ impl Search<'_> {
         clause.body.extend(step.threshold.map(|(test, variable, number)| {
             let is_whole = number.fract() == 0. && number.abs() < 1e15;
             let mut constants = self.coverage.world.constants_mut();
-            let term = constants.store.number(&if is_whole { Number::Int(number as i64) } else { Number::Float(number) });
+            let term =
+                constants.store.number(&if is_whole { Number::Int(number as i64) } else { Number::Float(number) });
             Literal { test, args: smallvec::smallvec![Arg::Variable(variable), Arg::Value(constants.value(term))] }
         }));
         let (mut rows, mut scratch) = (start.rows.clone(), Scratch::default());
@@ -117,9 +124,14 @@ impl Search<'_> {
             let constants = self.language.constants((body, types.len()), &candidate, heads);
             candidates.extend(constants.iter().map(|values| candidate.filled(types.len(), values)));
         }
-        candidates.retain(|candidate| !body.contains(&candidate.literal));
+        let room = (self.cases.head + self.settings.variables).saturating_sub(types.len());
+        candidates.retain(|candidate| {
+            candidate.outputs.len() <= room && !self.language.repeats(body, types.len(), candidate)
+        });
         let mut found: Vec<Vec<Step>> = candidates.iter().map(|_| Vec::new()).collect();
-        parallel::for_each(found.iter_mut().zip(&candidates), |(steps, candidate)| *steps = self.tried(start, candidate));
+        parallel::for_each(found.iter_mut().zip(&candidates), |(steps, candidate)| {
+            *steps = self.tried(start, candidate)
+        });
         let measured = (from..types.len()).filter(|&variable| from > 0 && self.measures.contains(&types[variable]));
         found.extend(measured.map(|variable| self.thresholds(start, None, variable as u32)));
         found.into_iter().flatten().collect()
@@ -142,37 +154,40 @@ impl Search<'_> {
         let mut steps = Vec::new();
         if candidate.holes.is_empty() {
             let (mut sums, mut covered) = (self.cases.nothing(), 0);
-            for &row in start.rows.iter().filter(|&&row| self.coverage.holds(&query, self.cases.head(row), &mut scratch)) {
+            for &row in
+                start.rows.iter().filter(|&&row| self.coverage.holds(&query, self.cases.head(row), &mut scratch))
+            {
                 self.cases.add(&mut sums, row);
                 covered += 1;
             }
             steps.extend((covered > 0).then(|| self.step(Some(candidate), &sums, covered)));
         } else {
-            // For each filling of the holes: its sums, its rows, and the last of those.
-            let (mut places, mut fillings) = (HashMap::<Vec<Value>, usize>::new(), Vec::new());
+            let (mut listing, mut fillings) = (Listing::new(self.coverage, &query), Vec::<(Sums, usize)>::new());
             for &row in &start.rows {
-                self.coverage.list(&query, self.cases.head(row), &mut scratch, &mut |values| {
-                    let place = *places.entry_ref(values).or_insert_with(|| {
-                        fillings.push((SmallVec::<[Value; 4]>::from(values), self.cases.nothing(), 0, u32::MAX));
-                        fillings.len() - 1
-                    });
-                    let (_, sums, covered, last) = &mut fillings[place];
-                    if std::mem::replace(last, row) != row {
-                        self.cases.add(sums, row);
-                        *covered += 1;
-                    }
-                    false
-                });
+                for &number in listing.of(self.cases.head(row)) {
+                    fillings.resize_with(fillings.len().max(number as usize + 1), || (self.cases.nothing(), 0));
+                    let (sums, covered) = &mut fillings[number as usize];
+                    self.cases.add(sums, row);
+                    *covered += 1;
+                }
             }
-            let common = fillings.iter().filter(|filling| filling.1[0] >= self.settings.min_leaf as f64);
-            steps.extend(common.map(|(values, sums, covered, _)| self.step(Some(&candidate.filled(known, values)), sums, *covered)));
+            let common = fillings
+                .iter()
+                .zip(listing.tuples())
+                .filter(|(filling, _)| filling.0[0] >= self.settings.min_leaf as f64);
+            steps
+                .extend(common.map(|((sums, covered), values)| {
+                    self.step(Some(&candidate.filled(known, values)), sums, *covered)
+                }));
         }
         let measured = match candidate.holes.len() {
             0 => 0..candidate.outputs.len(),
             1 => candidate.outputs.len()..candidate.outputs.len() + 1,
             _ => 0..0,
         };
-        for at in measured.filter(|&at| self.measures.contains(candidate.outputs.get(at).unwrap_or_else(|| &candidate.holes[0]))) {
+        for at in measured
+            .filter(|&at| self.measures.contains(candidate.outputs.get(at).unwrap_or_else(|| &candidate.holes[0])))
+        {
             steps.extend(self.thresholds(start, Some(candidate), (known + at) as u32));
         }
         steps
@@ -181,16 +196,14 @@ impl Search<'_> {
     /// The best `>=` and `=<` on a variable.
     fn thresholds(&self, start: &Start, candidate: Option<&Candidate>, variable: u32) -> Vec<Step> {
         let query = self.query(start, candidate.map(|own| &own.literal), &[variable]);
-        let (mut scratch, mut highest, mut lowest) = (Scratch::default(), Vec::new(), Vec::new());
+        let (mut listing, mut highest, mut lowest) = (Listing::new(self.coverage, &query), Vec::new(), Vec::new());
         for &row in &start.rows {
-            let (mut low, mut high, mut is_numeric) = (f64::INFINITY, f64::NEG_INFINITY, true);
-            self.coverage.list(&query, self.cases.head(row), &mut scratch, &mut |values| {
-                let number = self.coverage.world.number(values[0]);
-                (low, high, is_numeric) = (low.min(number), high.max(number), is_numeric && !number.is_nan());
-                false
-            });
-            if !is_numeric {
-                return Vec::new();
+            let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
+            for number in listing.firsts(self.cases.head(row)).map(|value| self.coverage.world.number(value)) {
+                if number.is_nan() {
+                    return Vec::new();
+                }
+                (low, high) = (low.min(number), high.max(number));
             }
             highest.extend((low <= high).then_some((high, row)));
             lowest.extend((low <= high).then_some((-low, row)));

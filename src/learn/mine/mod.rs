@@ -42,6 +42,8 @@ pub fn mine(runtime: &Runtime, declarations: &Declarations, block: &Mine) -> Res
     .at(block.span)?;
     let store = &mut planner.grounder.store;
     mined.labels = data.labels.iter().map(|&label| Writer::quoted(store, Operators::standard()).text(label)).collect();
+    mined.lists_rules = block.lists_rules;
+    mined.lists_itemsets = matches!(&block.method, Mining::Association(settings) if settings.lists_itemsets);
     let mut database = runtime.database.clone();
     if block.lists_rules {
         let facts = facts(&mined, &data.labels, store);

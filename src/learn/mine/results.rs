@@ -6,6 +6,10 @@ use crate::program::LONGEST_RULE;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Mined {
+    /// Whether the block lists its itemsets, rather than only counts them.
+    pub lists_itemsets: bool,
+    /// Likewise for its rules.
+    pub lists_rules: bool,
     /// Each label, as a program would write it.
     pub labels: Vec<String>,
     /// Empty if the block only counts them.
