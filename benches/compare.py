@@ -137,6 +137,8 @@ SUITES: dict[str, Suite] = {
     "mining": fuzzy.mining,
     "genres": fuzzy.genres,
     "boosting": relational.boosting,
+    "crm": relational.crm_training,
+    "crm-accuracy": relational.crm_accuracy,
 }
 
 

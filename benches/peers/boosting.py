@@ -21,7 +21,7 @@ SETTINGS = {"maxTreeDepth": 3, "nodeSize": 2, "numOfClauses": 8, "numOfCycles": 
 
 
 def scores(results: Path) -> dict[str, float]:
-    """Each line ends in the probability of the example's own label. A negative one starts with `!`."""
+    """A line ends in the probability of the example's label. A negative one starts with `!`."""
     lines = [line for line in results.read_text().splitlines() if line.strip()]
     right = np.array([float(line.split()[-1]) for line in lines])
     is_negative = np.array([line.startswith("!") for line in lines])

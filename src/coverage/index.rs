@@ -6,12 +6,15 @@ use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+/// One thread builds an index while others use the rest.
+type Place = Arc<OnceLock<Arc<Index>>>;
+
 pub struct Table {
     pub arity: usize,
     pub cells: Vec<Value>,
     /// The values that each column lies within.
     pub ranges: Vec<Range<Value>>,
-    indexes: Mutex<HashMap<(u32, u32), Arc<OnceLock<Arc<Index>>>>>,
+    indexes: Mutex<HashMap<(u32, u32), Place>>,
 }
 
 /// The distinct rows of some columns, in order. The first are the key.

@@ -5,7 +5,7 @@ use crate::diagnostic::{At, Cause, Result, Sources, Span, fault};
 use crate::ground::Output;
 use crate::infer::{Planner, Runtime};
 use crate::learn::{Situation, with_given};
-use crate::program::Database;
+use crate::program::{Action, Database};
 use crate::random::Stream;
 use crate::syntax::{Statements, parse};
 use crate::tasks::{self, Goal};
@@ -46,7 +46,7 @@ impl Program {
             }
             let situation = after.insert(self.for_queries(database, sources)?);
             answer(&mut Planner::new(&situation.runtime(runtime)), sources, report)?;
-            self.warn_of_untrained(situation, report);
+            self.warn_of_learners(situation, report);
             Ok(())
         });
         if after.is_none() && !self.loaded.declarations.actions.is_empty() {
@@ -142,6 +142,19 @@ impl Program {
         report.warnings.push(Problem::new(&warning, &self.sources));
     }
 
+    /// Warns of what the learned predicates that queries have used may lack.
+    fn warn_of_learners(&self, situation: &Situation, report: &mut Report) {
+        self.warn_of_untrained(situation, report);
+        let mut given = self.loaded.declarations.actions.iter().flat_map(Action::own_sets).flat_map(|sets| &sets.given);
+        let message = "the queries read a learned predicate without the facts that this gives";
+        let is_needed = self.options.given.is_empty() && !situation.used().is_empty();
+        if let Some(&(_, span)) =
+            given.next().filter(|_| is_needed && report.warnings.iter().all(|own| own.message != message))
+        {
+            self.warn(report, message, "name the facts for queries as in `--given 'world(test)'`", Some(span));
+        }
+    }
+
     /// Warns of weights that were used just as they were drawn.
     fn with_warnings(&self, mut report: Report) -> Report {
         let (all, networks) = (self.base.networks.parameters.all(), self.base.networks.descriptions());
@@ -157,7 +170,7 @@ impl Program {
                 );
             }
         }
-        self.warn_of_untrained(&self.situation, &mut report);
+        self.warn_of_learners(&self.situation, &mut report);
         report
     }
 }

@@ -3,6 +3,7 @@
 use super::labelled::{Labelled, certain_answers};
 use super::layers::{LayerReader, MAX_SIZE};
 use crate::diagnostic::{Result, fault, suggest};
+use crate::program::ChoiceKind;
 use crate::syntax::show;
 use crate::tensor::{Family, Layer, Membership, Nearest, Sample, Standard};
 use crate::term::{Term, arithmetic};
@@ -52,6 +53,28 @@ impl LayerReader<'_, '_> {
         self.sample(goal, &items, sets)
     }
 
+    /// Refuses a neural clause that lists the same concepts in another order, which would swap their degrees.
+    fn check_order(&mut self, concepts: Term) -> Result<()> {
+        let (own, store) = (self.items(concepts)?, &self.grounder.store);
+        for rule in self
+            .networks
+            .program
+            .database
+            .choices
+            .iter()
+            .filter(|rule| matches!(rule.kind, ChoiceKind::NeuralLabel | ChoiceKind::NeuralChoice { .. }))
+        {
+            let Some(&[network, _, values, ..]) = store.as_list(rule.weights).as_deref() else { continue };
+            let values =
+                store.as_list(values).filter(|values| show(store, network) == self.name && values.len() == own.len());
+            if values.is_some_and(|values| values != own && own.iter().all(|concept| values.contains(concept))) {
+                let hint = format!("list them as the network does: {}", show(store, concepts));
+                return Err(fault("this clause has the network's concepts in another order", hint).at(rule.span));
+            }
+        }
+        Ok(())
+    }
+
     fn positive(&self, term: Term) -> Option<f64> {
         arithmetic::constant(&self.grounder.store, term)
             .ok()
@@ -67,11 +90,13 @@ impl LayerReader<'_, '_> {
     }
 
     pub(super) fn nearest(&mut self, count: Term, concepts: Term, goal: Term) -> Result<Layer> {
+        self.check_order(concepts)?;
         let (count, sample) = (self.number(count, 1..=MAX_SIZE)?, self.labelled_sample(goal, concepts)?);
         Ok(Layer::Nearest(Arc::new(Nearest::new(count, self.items(concepts)?.len(), sample)?)))
     }
 
     pub(super) fn membership(&mut self, family: Term, concepts: Term, options: &[Term]) -> Result<Layer> {
+        self.check_order(concepts)?;
         let name = show(&self.grounder.store, family);
         let family = Family::NAMES.iter().find(|entry| entry.0 == name).map(|entry| entry.1).ok_or_else(|| {
             fault(format!("`{name}` is not a membership function"), suggest(&name, Family::NAMES.map(|entry| entry.0)))
@@ -100,7 +125,7 @@ impl LayerReader<'_, '_> {
                         _ => "scale(Positive)",
                     };
                     return Err(fault(
-                        format!("`{}` is not an option of `{name}`", show(store, option)),
+                        format!("`{name}` cannot take `{}`", show(store, option)),
                         format!("it takes fields(Count), {own}"),
                     ));
                 }

@@ -15,6 +15,7 @@ use std::sync::Arc;
 /// A prior that is fitted through rules is moved at most this often.
 const PRIOR_ROUNDS: usize = 12;
 
+const HALVINGS: usize = 6;
 /// The epochs that a block which trains a CRM has, unless it says.
 const CRM_EPOCHS: usize = 10;
 
@@ -45,6 +46,31 @@ fn begin(learner: &Learner, method: &mut Method, heads: &[Value], slopes: &Slope
     }
 }
 
+/// A training mode in which no weights learn.
+fn fixed(planner: &Planner, random: Stream) -> Mode<'static> {
+    Mode { kernels: planner.runtime.kernels, training: Some(tensor::Training { groups: Some(&[]), random }) }
+}
+
+/// Through rules the curvature is only a guess, so the last tree is halved while that lowers the loss.
+fn shorten(learner: &Learner, mut loss: impl FnMut() -> Result<f64>) -> Result<()> {
+    let scale = |factor| {
+        learner.change(|method, _| {
+            if let Method::Boosted(boosted) = method {
+                boosted.scale_last_tree(factor);
+            }
+            Ok(())
+        })
+    };
+    let mut least = loss()?;
+    for _ in 0..HALVINGS {
+        let halved = scale(0.5).and_then(|()| loss())?;
+        if halved >= std::mem::replace(&mut least, halved) {
+            return scale(2.);
+        }
+    }
+    Ok(())
+}
+
 impl Growth {
     pub fn new(learners: impl Iterator<Item = Arc<Learner>>, objective: &Objective) -> Growth {
         let weighed = learners.map(|learner| (objective.weights(learner.number), learner));
@@ -70,8 +96,7 @@ impl Growth {
         random: Stream,
     ) -> Result<(f64, Vec<Slopes>)> {
         self.learners.iter().for_each(|each| each.0.collect());
-        let training = Some(tensor::Training { groups: Some(&[]), random });
-        let loss = objective.whole(planner, epoch, Mode { kernels: planner.runtime.kernels, training });
+        let loss = objective.whole(planner, epoch, fixed(planner, random));
         let slopes =
             self.learners.iter().map(|(learner, weights, _)| learner.slopes(weights, objective.examples())).collect();
         Ok((loss?, slopes))
@@ -123,6 +148,10 @@ impl Growth {
                         _ => Ok(()),
                     })?;
                     self.has_grown = true;
+                    if objective.has_plans() && boosting(learner).is_some_and(|own| own.has_newton_leaves) {
+                        let mode = fixed(planner, random);
+                        shorten(learner, || objective.whole(planner, overall, mode))?;
+                    }
                 }
                 *done += 1;
             }

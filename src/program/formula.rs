@@ -98,6 +98,9 @@ impl Vocabulary<'_> {
         let parts = match self.form(store, formula) {
             Form::Not(inner) => vec![inner],
             Form::Joined(_, left, right) | Form::Quantified { range: left, body: right, .. } => vec![left, right],
+            Form::Atom if matches!(store.parts(formula), Some(("->", [_, _]))) => {
+                return Err(fault("`->` alone is Prolog's, and fails where its condition does", "write `implies`"));
+            }
             Form::Atom => return self.check_atom(store, formula),
         };
         parts.into_iter().try_for_each(|part| deeper(|| self.check(store, part)))

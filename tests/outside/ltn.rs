@@ -112,7 +112,7 @@ fn every_section_whose_files_are_there_imports_and_runs() {
         ("Schockaert/template.cfg", &["20d-o"]),
     ] {
         for section in sections {
-            let text = lgc::import::ltn(&folder("LGC_DATA").join(config), section).unwrap();
+            let text = lgc::import::ltn(&folder("LGC_DATA").join(config), section).unwrap().program;
             if config.starts_with("fruit") {
                 // With the older files' `min`, one mislabelled point holds a concept at 0.5, so only clean data must be learnt.
                 let (precision, is_clean) =

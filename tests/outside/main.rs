@@ -5,6 +5,7 @@
 mod ltn;
 mod operators;
 mod problog;
+mod relational;
 
 use lgc::{Options, Program, Report, Source};
 use std::path::PathBuf;

@@ -83,11 +83,14 @@ fn a_saved_model_gives_the_same_predictions_in_a_new_process() {
 #[test]
 fn a_model_of_each_format_version_still_opens() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/models");
-    let saved: Value = serde_json::from_slice(&std::fs::read(folder.join("version-1/results.json")).unwrap()).unwrap();
-    let loaded = json(&folder, &["run", "trained.lgc", "--model", "version-1"]);
-    assert_eq!(loaded["queries"].as_array().unwrap().len(), 4);
-    for (now, then) in loaded["queries"].as_array().unwrap().iter().zip(saved["queries"].as_array().unwrap()) {
-        crate::assert_near(now["value"].as_f64().unwrap(), then["value"].as_f64().unwrap(), 1e-5);
+    for (program, model) in [("trained.lgc", "version-1"), ("learned.lgc", "version-1-learned")] {
+        let saved: Value =
+            serde_json::from_slice(&std::fs::read(folder.join(model).join("results.json")).unwrap()).unwrap();
+        let loaded = json(&folder, &["run", program, "--model", model]);
+        assert_eq!(loaded["queries"].as_array().unwrap().len(), 4);
+        for (now, then) in loaded["queries"].as_array().unwrap().iter().zip(saved["queries"].as_array().unwrap()) {
+            crate::assert_near(now["value"].as_f64().unwrap(), then["value"].as_f64().unwrap(), 1e-5);
+        }
     }
 }
 

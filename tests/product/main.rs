@@ -1,5 +1,6 @@
 //! The tests that need nothing but this repository.
 
+mod boosting;
 mod brute_force;
 mod command;
 mod concepts;
@@ -8,7 +9,9 @@ mod docs;
 mod files;
 mod formulas;
 mod import;
+mod import_relational;
 mod labels;
+mod learned;
 mod learning;
 mod long;
 mod mining;

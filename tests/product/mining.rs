@@ -131,5 +131,5 @@ fn mined_rules_train_a_network_in_the_same_run_and_from_their_file() {
     let table = std::fs::read_to_string(folder.path().join("out/found.rules.csv")).unwrap();
     assert_eq!(table, format!("rule,type,support,confidence\n'=cat' implies animal,pIMPLp,{},1\n", 1. / 3.));
     let error = String::from_utf8(lgc(folder.path(), &["query", "a.lgc", "rules"]).stderr).unwrap();
-    assert!(error.contains("`mine found` has not run"), "{error}");
+    assert!(error.contains("`mine found` has listed no rules"), "{error}");
 }

@@ -13,6 +13,8 @@ pub const HELPERS: [(&str, &str); 2] = [
     ("addList", "addList(List, Sum) :- sum_list(List, Sum)."),
 ];
 
+type Tokens<'t, 'a> = &'t [Token<'a>];
+
 /// Cuts at the signs that stand outside all brackets.
 pub fn split<'t, 'a>(tokens: &'t [Token<'a>], signs: &[&str]) -> Vec<&'t [Token<'a>]> {
     let mut depth = 0;
@@ -24,7 +26,7 @@ pub fn split<'t, 'a>(tokens: &'t [Token<'a>], signs: &[&str]) -> Vec<&'t [Token<
 }
 
 /// The name and the arguments of `name(...)` at the front, and what follows it.
-pub fn call<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<(&'a str, Vec<&'t [Token<'a>]>, &'t [Token<'a>])> {
+pub fn call<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<(&'a str, Vec<Tokens<'t, 'a>>, Tokens<'t, 'a>)> {
     let [name, Token { text: "(", .. }, ..] = tokens else { return None };
     let end = 1 + closing(&tokens[1..])?;
     matches!(name.kind, Kind::Word | Kind::Quoted)

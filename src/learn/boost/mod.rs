@@ -53,10 +53,11 @@ impl Boosted {
         &self.scores
     }
 
-    /// Brings a model's forest up to date.
+    /// Brings a model's forest up to date. Only its last tree can have changed.
     pub fn keep(&self, learner: &Learner, forest: &mut Option<Forest>) -> Result<()> {
         let forest = forest.get_or_insert_default();
         forest.prior.clone_from(&self.prior);
+        forest.trees.pop();
         for tree in &self.trees[forest.trees.len()..] {
             forest.trees.push(tree.converted(|literal| Ok(learner.coverage.world.write(literal)))?);
         }
@@ -134,6 +135,15 @@ impl Boosted {
         add(&mut self.scores, &tree, &leaves);
         self.trees.push(tree);
         coverage.world.check()
+    }
+
+    pub fn scale_last_tree(&mut self, factor: f64) {
+        for node in self.trees.last_mut().into_iter().flat_map(|tree| &mut tree.0) {
+            if let Node::Leaf { values, .. } = node {
+                values.iter_mut().for_each(|value| *value = rounded(factor * *value));
+            }
+        }
+        self.scores.clear();
     }
 
     /// The clause that fires in each tree.
