@@ -60,7 +60,9 @@ impl<'a> Language<'a> {
         let mut measures: Vec<Symbol> =
             declared.iter().flat_map(|mode| &mode.markers).filter_map(|marker| marker.kind()).collect();
         measures.retain(|&kind| {
-            entities.insert(kind) && world.domain(kind).iter().all(|&value| !world.number(value).is_nan())
+            entities.insert(kind)
+                && 2 * world.domain(kind).iter().filter(|&&value| world.number(value).is_nan()).count()
+                    <= world.domain(kind).len()
         });
         Language { coverage, modes, measures }
     }

@@ -109,6 +109,16 @@ impl Written {
         let name = |variable| {
             if variable as usize >= head && uses(variable) == 1 { "_".into() } else { variable_name(variable) }
         };
-        literals.iter().map(|literal| literal.text(name)).collect::<Vec<_>>().join(", ")
+        // A comparison of anything but a number is false in a learned clause, and a fault in Prolog.
+        let guards = |literal: &Written| {
+            let is_comparison =
+                matches!(Test::of_operator(&literal.name, literal.args.len()), Some(Test::AtLeast | Test::AtMost));
+            literal
+                .variables()
+                .filter(|_| is_comparison)
+                .map(|own| format!("number({}), ", variable_name(own)))
+                .collect::<String>()
+        };
+        literals.iter().map(|literal| guards(literal) + &literal.text(name)).collect::<Vec<_>>().join(", ")
     }
 }

@@ -1,9 +1,9 @@
 //! Files of facts, each of which becomes one term. Their directives and rules are left to the importers.
 
 use super::boostsrl::Reader;
-use crate::diagnostic::{Fault, Result, Sources, fault};
-use crate::syntax::{Operators, Parsed, Statement, Statements, parse};
-use crate::term::{Store, Term};
+use crate::diagnostic::{At, Fault, Result, Sources, fault};
+use crate::syntax::{Node, Operators, Parsed, Statement, Statements, parse};
+use crate::term::{Store, Symbol, Term};
 
 pub fn boostsrl(text: &str, file: &str, store: &mut Store) -> Result<Vec<Term>> {
     let (mut reader, mut facts) = (Reader::new(text, file), Vec::new());
@@ -31,13 +31,22 @@ pub fn prolog(
 ) -> Result<()> {
     let mut sources = Sources::default();
     let number = sources.add(file, text.to_string(), false)?;
+    let mut operators = Operators::standard().clone();
     let mut read = |statement: Result<Statement>| {
         let (clause, span) = match statement? {
             Statement::Fact(fact) if fact.weight.is_none() => {
                 (Clause::Fact(store.compound(fact.name, &fact.args)), fact.span)
             }
             Statement::Clause(span) | Statement::Fact(crate::syntax::PlainFact { span, .. }) => {
-                let parsed = parse(&sources, span, Operators::standard(), store, &[])?;
+                let parsed = parse(&sources, span, &operators, store, &[])?;
+                if let Some((":-", [goal])) = parsed.node.parts()
+                    && let Some(("op", [priority, kind, names])) = goal.parts()
+                {
+                    let priority = priority.lower(store).as_index().unwrap_or(usize::MAX).min(9999) as u32;
+                    let mut define =
+                        |name: &str| operators.define(priority, kind.as_atom().unwrap_or_default(), Symbol::new(name));
+                    names.one_or_many().iter().filter_map(Node::as_atom).try_for_each(&mut define).at(span)?;
+                }
                 let is_fact = parsed.variables.is_empty() && !matches!(parsed.node.parts(), Some((":-" | "?-", _)));
                 (
                     if is_fact {

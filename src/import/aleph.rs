@@ -36,7 +36,8 @@ struct Problem {
     defined: BTreeSet<Name>,
     /// The background, and then the clauses that read files of examples.
     text: String,
-    example_files: usize,
+    /// Each file of examples, with the predicates of its facts, or `None` for a statement that is no ground fact.
+    example_files: Vec<(String, BTreeSet<Option<Name>>)>,
     has_test: bool,
     left_out: Vec<(String, &'static str)>,
     read: BTreeSet<PathBuf>,
@@ -64,8 +65,16 @@ impl Problem {
         let (text, label) = (read_text(path)?, ["n", "f"].iter().position(|ending| *ending == lower(path.extension())));
         let Some(label) = label else { return self.add_background(path, &text) };
         let is_test = lower(path.file_stem()).split(|c: char| !c.is_alphabetic()).any(|word| word == "test");
-        (self.example_files, self.has_test) = (self.example_files + 1, self.has_test || is_test);
-        let (name, part) = (format!("example_file_{}", self.example_files), if is_test { "test" } else { "training" });
+        let (file, mut names) = (path.display().to_string(), BTreeSet::new());
+        prolog(&text, &file, &mut Store::default(), |clause, store| {
+            let own = if let Clause::Fact(fact) = clause { store.parts(fact) } else { None };
+            names.insert(own.map(|(name, args)| (name.to_string(), args.len())));
+            Ok(())
+        })?;
+        self.has_test |= is_test;
+        self.example_files.push((file, names));
+        let (name, part) =
+            (format!("example_file_{}", self.example_files.len()), if is_test { "test" } else { "training" });
         _ = writeln!(self.text, "data {name}(Atom) {{ from = {}.  format = prolog. }}", path_text(path)?);
         _ = writeln!(self.text, "listed_example({part}, Atom, {label}) :- {name}(Atom).");
         Ok(())
@@ -122,7 +131,7 @@ impl Problem {
                 files.extend(names);
                 return false;
             }
-            (("dynamic" | "discontiguous" | "table", _), _) => return true,
+            (("dynamic" | "discontiguous" | "table" | "op", _), _) => return true,
             ((kind @ ("modeh" | "modeb" | "mode"), [.., atom]), _) => match mode(atom, store, text) {
                 Some(mode) => {
                     if kind == "modeh" { &mut self.heads } else { &mut self.bodies }.push(mode);
@@ -178,9 +187,21 @@ fn program(paths: &[PathBuf]) -> Result<Imported> {
             "remove those clauses",
         ));
     }
-    let listings: Vec<_> =
-        LISTINGS.iter().filter(|own| problem.defined.contains(&(own.0.to_string(), own.1))).collect();
-    if listings.is_empty() && problem.example_files == 0 {
+    for (file, names) in &problem.example_files {
+        if names.iter().any(|name| name.as_ref() != Some(&head.name)) {
+            let message = format!("{file} has a statement that is not a ground fact of {}", indicator(&head.name));
+            return Err(fault(
+                message,
+                "a file of examples holds only those; check its spelling, and move rules to the background",
+            ));
+        }
+        problem.left_out.extend(names.is_empty().then(|| (file.clone(), "it has no example")));
+    }
+    let is_used = |own: &&(&str, usize, &str)| {
+        problem.example_files.is_empty() && problem.defined.contains(&(own.0.to_string(), own.1))
+    };
+    let listings: Vec<_> = LISTINGS.iter().filter(is_used).collect();
+    if listings.is_empty() && problem.example_files.is_empty() {
         return Err(fault("no file has examples", "name .f and .n files, or one with pos/1 and neg/1, or example/2"));
     }
     let class = head.args.iter().position(|arg| arg.starts_with('#')).filter(|_| head.args.len() > 1);

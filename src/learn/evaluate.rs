@@ -26,6 +26,8 @@ pub struct Evaluation {
     pub semantics: Semantics,
     /// The predictions that were scored, or the items that were mined.
     pub cases: usize,
+    /// Those of them that are negative because a closed world does not list them.
+    pub assumed_negatives: usize,
     /// The axioms whose satisfaction was measured.
     pub axioms: usize,
     /// Whether a network gave every case the same values. It is checked only where labels are ranked.
@@ -55,6 +57,7 @@ impl Evaluation {
             metrics,
             semantics: groups.first().map(|first| first.semantics).unwrap_or_default(),
             cases: sum(|group| group.cases),
+            assumed_negatives: sum(|group| group.assumed_negatives),
             axioms: sum(|group| group.axioms),
             unprovable: sum(|group| group.unprovable),
             has_collapsed: groups.iter().any(|group| group.has_collapsed),
@@ -140,7 +143,7 @@ pub fn evaluate(outer: Runtime, setting: Setting, block: &Evaluate) -> Result<Ev
         return Err(fault("advice cannot be evaluated", "`train` reports how well the labels agree with it").at(goal.2));
     }
     let mut examples = examples(&mut planner, &declarations.examples, &block.on)?;
-    setting.close_worlds(&mut planner, &block.on, &mut examples, has_groups)?;
+    let assumed_negatives = setting.close_worlds(&mut planner, &block.on, &mut examples, has_groups)?;
     let numbers = examples.iter().map(|example| example.number(setting.situation, &planner.grounder.store));
     let has_numbers = numbers.collect::<Result<Vec<_>>>()?.iter().any(Option::is_some);
     let theories = theories::<f64>(&mut planner, declarations, &block.on)?;
@@ -161,6 +164,7 @@ pub fn evaluate(outer: Runtime, setting: Setting, block: &Evaluate) -> Result<Ev
     }
     all.metrics
         .extend(levels.into_iter().reduce(f64::min).map(|least| (Metric::Satisfaction.name().to_string(), least)));
+    all.assumed_negatives = assumed_negatives;
     if !has_groups {
         all.plot = all.groups.pop().and_then(|only| only.plot);
     }

@@ -32,7 +32,8 @@ impl Example {
         let number = store
             .as_f64(store.args(self.atom)[at])
             .filter(|_| store.args(self.open).get(at).is_some_and(|arg| !arg.is_ground()));
-        let message = || format!("the example {} has no number marked `?`", show(store, self.atom));
+        let number = number.filter(|number| number.abs() < 1e30);
+        let message = || format!("the example {} has no number below 1e30 marked `?`", show(store, self.atom));
         number.map(Some).ok_or_else(|| {
             fault(message(), "write it as `price(X, ?Value)`, with a number for the value").at(self.span)
         })

@@ -270,6 +270,7 @@ pub fn train(
         (block.epochs.or(growth.epochs()).unwrap_or(1), std::mem::take(&mut objective.advised));
     let mut trainer = Trainer { planner, networks, block, objective, groups, steps, epochs, growth, session };
     let report = trainer.run(validation, observe).at(block.span)?;
+    warnings.extend(setting.idle_modes().filter(|_| trainer.growth.has_grown));
     let sets_steps =
         block.batch.is_some() || block.optimizers.iter().any(|rule| rule.span != block.span && rule.group.is_none());
     if trainer.steps == 0 && (sets_steps || block.weight_penalty > 0.) {

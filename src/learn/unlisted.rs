@@ -2,11 +2,11 @@
 
 use super::Setting;
 use super::examples::{Example, examples};
-use crate::diagnostic::{Fault, Result, fault};
+use crate::diagnostic::{Fault, Result, fault, suggest};
 use crate::infer::Planner;
-use crate::program::{Action, LearnBlock, Prediction, Sets};
+use crate::program::{Action, LearnBlock, Marker, Prediction, Sets};
 use crate::syntax::{Operators, Writer, show};
-use crate::term::Term;
+use crate::term::{Symbol, Term};
 use hashbrown::HashSet;
 use std::collections::BTreeSet;
 
@@ -54,16 +54,27 @@ impl Setting<'_> {
         all: &mut Vec<Example>,
         by_group: bool,
     ) -> Result<usize> {
-        let listed = all.len();
-        for (number, block) in
-            self.declarations.learned.iter().enumerate().filter(|each| each.1.prediction == Prediction::Truth)
-        {
+        let (listed, blocks) = (all.len(), self.declarations.learned.iter().enumerate());
+        let are_positive = |examples: &[&Example]| examples.iter().all(|example| example.target == 1.);
+        let given = |sets: &Sets| sets.given.iter().map(|given| given.0).collect::<HashSet<_>>();
+        for (number, block) in blocks.filter(|each| each.1.prediction == Prediction::Truth) {
             let (own, mut groups) = (self.own(planner, number, all), HashSet::new());
-            let is_closed = block.is_closed.unwrap_or_else(|| own.iter().all(|example| example.target == 1.));
-            if own.is_empty() || !is_closed {
+            if own.is_empty() || !block.is_closed.unwrap_or_else(|| are_positive(&own)) {
                 continue;
             }
-            let atoms = self.unlisted(planner, sets, block, &own).map_err(|fault| fault.at(own[0].span))?;
+            let (mut alongside, mut has_negatives) = (Vec::new(), false);
+            for other in self.actions.iter().flat_map(Action::own_sets) {
+                // If they cannot be listed yet, their own action will say why.
+                let theirs = examples(planner, &self.declarations.examples, other).unwrap_or_default();
+                let theirs = self.own(planner, number, &theirs);
+                has_negatives |= !are_positive(&theirs);
+                alongside.extend(theirs.iter().filter(|_| given(other) == given(sets)).map(|example| example.atom));
+            }
+            planner.set_semantics(planner.runtime.semantics(sets.semantics));
+            if !block.is_closed.unwrap_or(!has_negatives) {
+                continue;
+            }
+            let atoms = self.unlisted(planner, block, alongside, &own).map_err(|fault| fault.at(own[0].span))?;
             let firsts: Vec<Example> =
                 own.into_iter().filter(|each| groups.insert(by_group.then_some(each.group))).copied().collect();
             for first in firsts {
@@ -73,17 +84,17 @@ impl Setting<'_> {
         Ok(all.len() - listed)
     }
 
-    /// The atoms over the constants of the inputs' types that no action under the same facts lists.
-    fn unlisted(&self, planner: &mut Planner, sets: &Sets, block: &LearnBlock, own: &[&Example]) -> Result<Vec<Term>> {
-        let mut listed: HashSet<Term> = own.iter().map(|example| example.atom).collect();
-        let given = |sets: &Sets| sets.given.iter().map(|given| given.0).collect::<HashSet<_>>();
-        for other in self.actions.iter().flat_map(Action::own_sets).filter(|other| given(other) == given(sets)) {
-            // If they cannot be listed yet, their own action will say why.
-            listed.extend(
-                examples(planner, &self.declarations.examples, other).into_iter().flatten().map(|each| each.atom),
-            );
-        }
-        planner.set_semantics(planner.runtime.semantics(sets.semantics));
+    /// Each atom that no action under the same facts lists goes with one that is listed, drawn at random. So the
+    /// negatives are split as the examples are, and none that is trained on is tested on. Gives those that go with `own`.
+    fn unlisted(
+        &self,
+        planner: &mut Planner,
+        block: &LearnBlock,
+        mut listed: Vec<Term>,
+        own: &[&Example],
+    ) -> Result<Vec<Term>> {
+        let (own, mut known): (HashSet<Term>, _) = (own.iter().map(|example| example.atom).collect(), HashSet::new());
+        listed.retain(|&atom| known.insert(atom));
         let (world, store) = (&self.situation.coverage()?.world, &mut planner.grounder.store);
         let mut domain = |&kind| {
             let (constants, mut seen) = (world.constants(), HashSet::new());
@@ -92,7 +103,7 @@ impl Setting<'_> {
                 .iter()
                 .map(|&value| store.import(&constants.store, constants.terms[value as usize]))
                 .collect();
-            let args = own.iter().flat_map(|example| store.args(example.atom).iter().zip(&block.inputs));
+            let args = listed.iter().flat_map(|&atom| store.args(atom).iter().zip(&block.inputs));
             terms.extend(args.filter(|arg| *arg.1 == kind).map(|arg| *arg.0));
             terms.retain(|&term| seen.insert(term));
             terms
@@ -104,6 +115,12 @@ impl Setting<'_> {
                 format!("the closed world of {} has {count} atoms, and the most is {MOST_ATOMS}", block.indicator());
             return Err(fault(message, "list some negative examples, as in `0 :: p(X, Y) :- ...`"));
         }
+        let random = planner.runtime.random.named("closed world");
+        let is_own = |&number: &usize| {
+            listed
+                .get((random.uniform(number as u64) * listed.len() as f64) as usize)
+                .is_none_or(|atom| own.contains(atom))
+        };
         let atom = |mut number: usize| {
             let mut pick = |domain: &Vec<Term>| {
                 let at = number % domain.len();
@@ -112,7 +129,27 @@ impl Setting<'_> {
             };
             store.compound(block.name, &domains.iter().map(&mut pick).collect::<Vec<_>>())
         };
-        Ok((0..count).map(atom).filter(|atom| !listed.contains(atom)).collect())
+        Ok((0..count).filter(is_own).map(atom).filter(|atom| !known.contains(atom)).collect())
+    }
+
+    /// A warning for each mode that no clause can use, since nothing gives a variable of one of its input types.
+    pub(super) fn idle_modes(&self) -> impl Iterator<Item = Fault> {
+        let (modes, heads) =
+            (&self.declarations.modes, self.declarations.learned.iter().flat_map(|block| &block.inputs));
+        let outputs = modes.iter().flat_map(|mode| &mode.markers).filter(|marker| matches!(marker, Marker::Output(_)));
+        let kinds: BTreeSet<&str> =
+            heads.copied().chain(outputs.filter_map(|marker| marker.kind())).map(Symbol::text).collect();
+        modes.iter().filter_map(move |mode| {
+            let mut inputs = mode
+                .markers
+                .iter()
+                .filter(|marker| matches!(marker, Marker::Input(_)))
+                .filter_map(|marker| marker.kind());
+            let kind = inputs.find(|kind| !kinds.contains(kind.text()))?;
+            let message =
+                format!("this mode is never used, since no head and no `-` gives a variable of the type `{kind}`");
+            Some(fault(message, suggest(kind.text(), &kinds)).at(mode.span))
+        })
     }
 
     /// A warning, if an atom of a learned predicate is listed as both true and false.

@@ -99,7 +99,7 @@ impl LearnBlock {
 
     /// The hidden predicate whose one fact is the list of the classes, once they are known.
     pub fn classes_predicate(&self) -> Symbol {
-        Symbol::new(&format!("classes of {}", self.indicator()))
+        Symbol::new(&format!("$classes of {}", self.indicator()))
     }
 
     /// An atom's inputs, and its class or number.

@@ -48,7 +48,7 @@ fn details(evaluation: &Evaluation) -> Value {
             .chain([("items", json!(evaluation.cases))])
             .collect();
     }
-    json!({ "semantics": evaluation.semantics.to_string(), "cases": evaluation.cases, "axioms": evaluation.axioms, "unprovable": evaluation.unprovable, "groups": by_name(&evaluation.groups, metrics) })
+    json!({ "semantics": evaluation.semantics.to_string(), "cases": evaluation.cases, "assumed_negatives": evaluation.assumed_negatives, "axioms": evaluation.axioms, "unprovable": evaluation.unprovable, "groups": by_name(&evaluation.groups, metrics) })
 }
 
 fn training(training: &Training) -> Value {

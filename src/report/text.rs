@@ -117,13 +117,15 @@ fn describe_advice(AdviceUse { advice, piece, touched, agreement, elsewhere }: &
 /// An `evaluate` block's metrics on a line, and then each group's. For a `mine` block, its totals and its tables.
 pub fn describe_evaluation(evaluation: &Evaluation) -> String {
     let (digits, noun) = if evaluation.mined.is_some() { (0, "item") } else { (4, "case") };
+    let assumed = Some(evaluation.assumed_negatives).filter(|&count| count > 0);
+    let assumed = assumed.map_or(String::new(), |count| format!(", of which {count} are unlisted and count as false"));
     let metrics: Vec<String> =
         evaluation.metrics.iter().map(|(name, value)| format!("{name} {value:.digits$}")).collect();
     let mut text = format!(
         "{}: {} ({}{})",
         evaluation.name,
         metrics.join(", "),
-        both(evaluation.cases, noun, evaluation.axioms),
+        both(evaluation.cases, noun, evaluation.axioms) + &assumed,
         approximation(evaluation.semantics)
     );
     text.extend(

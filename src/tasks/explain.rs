@@ -132,6 +132,9 @@ impl Tree<'_, '_> {
         for note in &derivation.notes[..if is_repeat { 1 } else { derivation.notes.len() }] {
             let (above, depth) = open[open.len() - 1];
             let mut line = |term, span| {
+                if self.grounder.store.parts(term).is_some_and(|own| own.0.starts_with('$')) {
+                    return (above, depth);
+                }
                 let goal = Writer::quoted(&self.grounder.store, self.grounder.world.operators).text(term);
                 self.lines.push(Line { depth, term, goal, probability: None, span, is_repeat });
                 (Some(self.lines.len() - 1), depth + 1)

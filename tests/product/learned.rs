@@ -24,16 +24,16 @@ fn world(seed: u64, people: usize) -> String {
             String::new()
         };
     }
-    text + &format!(
-        "person(P) :- between(0, {people}, N), atom_concat(p, N, P).
+    text + "age(p0, '').\n" + &format!(
+"person(P) :- between(0, {people}, N), atom_concat(p, N, P).
         mutual(A, B) :- knows(A, B), knows(B, A).
         lonely(P) :- \\+ knows(P, _).
-        stage(P, young) :- age(P, Years), Years < 30, !.
+        stage(P, young) :- age(P, Years), number(Years), Years < 30, !.
         stage(_, old).
         reaches(A, B) :- knows(A, B).
         reaches(A, C) :- knows(A, B), smokes(B), reaches(B, C).
         score(P, Score) :-
-            aggregate_all(count, (member(Test, [(knows(P, Q), smokes(Q)), owns(P, cat, _), lonely(P), (age(P, Y), Y > 50)]), once(Test)), Count),
+            aggregate_all(count, (member(Test, [(knows(P, Q), smokes(Q)), owns(P, cat, _), lonely(P), (age(P, Y), number(Y), Y > 50)]), once(Test)), Count),
             Score is Count + floor(1.5 * random(P)).\n"
     )
 }
@@ -108,7 +108,7 @@ const SMOKERS: &str = "
     :- mode([smokes(+person), person(+person)]).";
 
 #[test]
-fn a_closed_world_adds_what_no_action_under_the_same_facts_lists() {
+fn a_closed_world_shares_its_negatives_out_among_the_actions() {
     let text = |key: &str| {
         format!(
             "{SMOKERS} learn ill(+person) {{ with = boosted_trees. {key} }}
@@ -117,8 +117,15 @@ fn a_closed_world_adds_what_no_action_under_the_same_facts_lists() {
         )
     };
     let report = run(&text(""));
-    assert_eq!((report.trainings[0].examples, report.trainings[0].assumed_negatives), (37, 30));
-    assert_eq!((report.evaluations[0].cases, report.metric("test", "accuracy")), (33, Some(1.)));
+    let assumed = [report.trainings[0].assumed_negatives, report.evaluations[0].assumed_negatives];
+    assert!(assumed[0] + assumed[1] == 30 && assumed[0] > assumed[1] && assumed[1] > 0, "{assumed:?}");
+    assert_eq!((report.evaluations[0].cases, report.metric("test", "accuracy")), (3 + assumed[1], Some(1.)));
+    assert_eq!(
+        run(&text("").replace("examples sick(From, To) {", "examples sick(From, To) { 0 :: ill(1) :- From = 1."))
+            .evaluations[0]
+            .cases,
+        3
+    );
     assert_eq!(run(&text("closed_world = false.")).trainings[0].examples, 7);
 }
 

@@ -142,6 +142,7 @@ impl Background {
             }
             ("setparam", [key, ..]) => leave_out(match &*key.text.to_lowercase() {
                 "treedepth" | "resamplenegs" => "BoostSRL ignores it too",
+                key if SETTINGS.iter().any(|own| own.0 == key) => "its value is not a whole number",
                 "recursion" => "a target is never used in its own clauses",
                 _ => "lgc has no such setting",
             }),

@@ -177,13 +177,28 @@ fn program(options: &BoostSrl) -> Result<Imported> {
     }
     let wanted: BTreeSet<&str> = options.targets.iter().map(|name| name.trim()).collect();
     let targets = wanted.iter().map(|name| Target::new(name, &train, &background.modes)).collect::<Result<Vec<_>>>()?;
-    if targets.is_empty()
-        || options.advice_weight.is_some_and(|weight| !(0. ..=1.).contains(&weight) || options.advice.is_none())
-    {
+    if targets.is_empty() {
+        return Err(fault("there is no target", "name the predicate to learn"));
+    }
+    if options.advice_weight.is_some_and(|weight| !(0. ..=1.).contains(&weight) || options.advice.is_none()) {
         return Err(fault(
-            "there is no target, or the advice's weight is wrong",
-            "a weight is from 0 to 1, and needs advice",
+            "the advice's weight is not from 0 to 1, or there is no advice",
+            "it is the advice's share of the loss",
         ));
+    }
+    for (split, Folder { predicates: [facts, _, negatives], .. }) in
+        [("training", &train)].into_iter().chain(test.iter().map(|test| ("test", test)))
+    {
+        let lacks = |target: &&Target| target.is_binary() && !negatives.is_empty() && !negatives.contains(&target.name);
+        let unread = targets
+            .iter()
+            .filter(lacks)
+            .map(|target| format!("the {split} negatives, for {}", indicator(&target.name)));
+        background.left_out.extend(unread.map(|what| (what, "none is of that predicate")));
+        let is_bare = facts.is_empty() && !train.predicates[0].is_empty();
+        background
+            .left_out
+            .extend(is_bare.then(|| (format!("the {split} facts"), "there are none, so every case will look alike")));
     }
     let pieces = options.advice.as_ref().map(|path| advice::pieces(path, &targets, &mut background)).transpose()?;
     background.prune(&targets, &train.predicates[0]);

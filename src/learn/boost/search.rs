@@ -200,9 +200,6 @@ impl Search<'_> {
         for &row in &start.rows {
             let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
             for number in listing.firsts(self.cases.head(row)).map(|value| self.coverage.world.number(value)) {
-                if number.is_nan() {
-                    return Vec::new();
-                }
                 (low, high) = (low.min(number), high.max(number));
             }
             highest.extend((low <= high).then_some((high, row)));

@@ -56,6 +56,7 @@ impl Crm {
                 format!("no fact mentions it, so it is predicted {prediction} by default")
             }
             (_, 0, _) => format!("no output feature is true of it, so it is predicted {prediction} by default"),
+            (_, _, 1) => format!("it is predicted {prediction}, most of all for this feature"),
             (_, _, 0) => format!("it is predicted {prediction}, but no true feature supports that"),
             _ => format!(
                 "it is predicted {prediction}, most of all for the first of these features, which is composed of the others"

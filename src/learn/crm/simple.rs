@@ -51,9 +51,12 @@ impl Pool<'_> {
         common.map(|(values, own)| (candidate.filled(known, values), Bits::of(self.cases(), own.into_iter()))).collect()
     }
 
-    fn lengthened(&self, Start { draft, sinks }: &Start, is_last: bool) -> Vec<Start> {
+    fn lengthened(&self, Start { draft, sinks }: &Start, length: usize) -> Vec<Start> {
         let (known, mut longer) = (draft.types.len(), Vec::new());
-        let mut candidates = self.language.candidates(&draft.types, 0, false);
+        // A threshold may follow the last literal.
+        let is_last = length >= self.settings.literals;
+        let mut candidates =
+            if length > self.settings.literals { Vec::new() } else { self.language.candidates(&draft.types, 0, false) };
         candidates.extend(self.language.thresholds(&draft.types, self.inputs.len()));
         for candidate in candidates.iter().filter(|own| !self.language.repeats(&draft.body, known, own)) {
             let feeds = |sink: &&std::ops::Range<usize>| {
@@ -82,13 +85,13 @@ impl Pool<'_> {
         let covered = Bits::of(self.cases(), 0..self.cases());
         let draft = Draft { body: Vec::new(), types: self.inputs.to_vec(), covered, parents: Vec::new(), depth: 1 };
         let mut starts = vec![Start { draft, sinks: Vec::new() }];
-        for length in 1..=self.settings.literals {
+        for length in 1..=self.settings.literals + 1 {
             let mut longer = Vec::new();
             for some in starts.chunks(64) {
                 let mut found: Vec<Vec<Start>> = some.iter().map(|_| Vec::new()).collect();
-                let is_last = length == self.settings.literals;
+
                 parallel::for_each(found.iter_mut().zip(some), |(found, start)| {
-                    *found = self.lengthened(start, is_last)
+                    *found = self.lengthened(start, length)
                 });
                 longer.extend(found.into_iter().flatten());
                 self.coverage.trim();
