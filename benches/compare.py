@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import fuzzy
+import recursive
 import relational
 from measure import HERE, RELEASE, REPEATS, WAYS, Command, Row, Run, median, once
 
@@ -139,6 +140,8 @@ SUITES: dict[str, Suite] = {
     "boosting": relational.boosting,
     "crm": relational.crm_training,
     "crm-accuracy": relational.crm_accuracy,
+    "trees": recursive.training,
+    "trees-accuracy": recursive.accuracy,
 }
 
 

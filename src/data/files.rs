@@ -26,6 +26,8 @@ impl File {
     pub fn format(&self) -> Option<Format> {
         match self.name.to_lowercase().trim_end_matches(".gz").rsplit_once('.')?.1 {
             "csv" | "tsv" => Some(Format::Csv),
+            "conllu" => Some(Format::Conllu),
+            "vec" => Some(Format::Vectors),
             "pl" => Some(Format::Prolog),
             "npy" => Some(Format::Npy),
             "idx" => Some(Format::Idx),

@@ -3,13 +3,15 @@
 mod arrays;
 pub mod boostsrl;
 mod columns;
+mod conllu;
 mod csv;
 mod dialect;
 pub mod facts;
 mod files;
 mod numbers;
+mod vectors;
 
-use crate::diagnostic::{At, Result, fault};
+use crate::diagnostic::{At, Result, fault, suggest};
 use crate::program::{DataBlock, Format, Selector, decode};
 use crate::tensor::{Array, Elements, parallel};
 use crate::term::{Handle, Store, Term};
@@ -26,9 +28,13 @@ pub struct Relation {
 enum Sheet {
     Text(csv::Table),
     Numbers(arrays::NumberArray),
+    /// The text of a format whose columns are fixed, their names, and its reader.
+    Fixed(String, &'static [&'static str], Extractor),
     /// The text of a file of facts, and its reader.
     Facts(String, fn(&str, &str, &mut Store) -> Result<Vec<Term>>),
 }
+
+type Extractor = fn(&str, &str, &[Wanted], &mut Store) -> Result<(usize, Vec<Extracted>)>;
 
 /// What a file gives for one argument.
 enum Extracted {
@@ -42,6 +48,10 @@ fn open(file: &File, block: &DataBlock) -> Result<Sheet> {
         Format::Csv => csv::Table::new(&bytes, &file.name, block).map(Sheet::Text),
         Format::Idx => arrays::read_idx(bytes, &file.name).map(Sheet::Numbers),
         Format::Npy => arrays::read_npy(&bytes, &file.name).map(Sheet::Numbers),
+        Format::Conllu => decode(&bytes, &file.name).map(|text| Sheet::Fixed(text, &conllu::COLUMNS, conllu::extract)),
+        Format::Vectors => {
+            decode(&bytes, &file.name).map(|text| Sheet::Fixed(text, &vectors::COLUMNS, vectors::extract))
+        }
         Format::Prolog => decode(&bytes, &file.name).map(|text| Sheet::Facts(text, facts::prolog_facts)),
         Format::BoostSrl => decode(&bytes, &file.name).map(|text| Sheet::Facts(text, facts::boostsrl)),
     }
@@ -84,6 +94,11 @@ fn add_rows(
     let heading = |(sheet, file): (&Sheet, &File)| match sheet {
         Sheet::Text(table) => Heading { file: file.name.clone(), names: table.names.clone(), width: table.width },
         Sheet::Numbers(array) => Heading { file: file.name.clone(), names: Vec::new(), width: array.columns(spreads) },
+        Sheet::Fixed(_, names, _) => Heading {
+            file: file.name.clone(),
+            names: names.iter().map(ToString::to_string).collect(),
+            width: names.len(),
+        },
         Sheet::Facts(..) => Heading { file: file.name.clone(), names: Vec::new(), width: 1 },
     };
     let wanted =
@@ -93,11 +108,31 @@ fn add_rows(
         let (rows, extracted) = match sheet {
             Sheet::Text(table) => table.extract(wanted, store)?,
             Sheet::Numbers(array) => array.extract(wanted, spreads, store)?,
+            Sheet::Fixed(..) | Sheet::Facts(..)
+                if block.header.is_some() || block.separator.is_some() || block.skip > 0 =>
+            {
+                return Err(fault("this format has its own layout", "leave out `header`, `separator` and `skip`"));
+            }
+            Sheet::Fixed(text, names, read) => {
+                let is_unnamed = |own: &&Wanted| {
+                    let argument = &block.arguments[own.argument];
+                    names.len() > 2
+                        && argument.selector.is_none()
+                        && !columns::is_same_name(&argument.name, names[own.columns[0]])
+                };
+                if let Some(argument) = wanted.iter().find(is_unnamed).map(|own| &block.arguments[own.argument]) {
+                    return Err(fault(
+                        format!("no column is named `{}`", argument.name),
+                        suggest(&argument.name.to_lowercase(), names),
+                    )
+                    .at(argument.span));
+                }
+                read(&text, &file.name, wanted, store)?
+            }
             Sheet::Facts(text, read) => {
                 let is_shaped = |wanted: &Wanted| block.arguments[wanted.argument].selector.is_some();
-                if wanted.iter().any(is_shaped) || block.header.is_some() || block.separator.is_some() || block.skip > 0
-                {
-                    let hint = "one argument takes each fact whole, so leave out its selector, `header`, `separator` and `skip`";
+                if wanted.iter().any(is_shaped) {
+                    let hint = "one argument takes each fact whole, so leave out its selector";
                     return Err(fault("a file of facts has no columns", hint));
                 }
                 read(&text, &file.name, store).map(|facts| (facts.len(), vec![Extracted::Terms(facts)]))?

@@ -46,6 +46,10 @@ impl Program {
                     )?;
                 }
                 Action::Folds(block) => self.cross_validate(runtime, &plain, block, report, observe)?,
+                Action::Export(block) => {
+                    let situation = Situation::new(outer.networks.clone(), learn::with_given(&runtime, &block.given)?)?;
+                    report.evaluations.push(learn::export(&situation.runtime(runtime), block)?);
+                }
                 Action::Mine(block) => {
                     let evaluation;
                     (evaluation, database) = learn::mine(&runtime, declarations, block)?;

@@ -127,6 +127,15 @@ impl Program {
         let (output, mut sources, mut report) = (Output::default(), self.sources.clone(), Report::default());
         let runtime = self.runtime(&self.situation, &output);
         let outcome = work(&mut Planner::new(&runtime), &mut sources, &mut report);
+        for (message, items) in &*output.warnings() {
+            let some: Vec<&str> = items.iter().step_by(items.len().div_ceil(5)).map(String::as_str).collect();
+            self.warn(
+                &mut report,
+                &format!("{message} ({} in all)", items.len()),
+                &format!("among them: {}", some.join(", ")),
+                None,
+            );
+        }
         let output = std::mem::take(&mut *output.text());
         let Err(fault) = outcome else { return Ok(self.with_warnings(Report { output, ..report })) };
         // One unknown predicate is a reason to report the program's others too.

@@ -27,6 +27,7 @@ use crate::program::Database;
 use crate::random::Stream;
 use crate::syntax::Operators;
 use crate::term::{Store, Term};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// What grounding sometimes needs to know of values. An implementation may itself ground other goals.
@@ -54,9 +55,14 @@ pub struct World<'p> {
 
 /// What a program has written, whichever goal or action wrote it.
 #[derive(Default)]
-pub struct Output(Mutex<String>);
+pub struct Output(Mutex<String>, Mutex<BTreeMap<String, BTreeSet<String>>>);
 
 impl Output {
+    /// The message of each `warn/2`, with the items that it was given.
+    pub fn warnings(&self) -> MutexGuard<'_, BTreeMap<String, BTreeSet<String>>> {
+        self.1.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn text(&self) -> MutexGuard<'_, String> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -3,12 +3,15 @@
 use super::link::{self, Numbers};
 use super::{Plan, Runtime, Wide};
 use crate::diagnostic::{Result, fault};
-use crate::tensor::{Mode, TensorGraph, parallel, with_gradient, with_values};
+use crate::tensor::{Member, Mode, parallel, run_together, with_gradient, with_values};
 use candle_core::Tensor;
 use std::ops::Range;
 
 /// Circuits with fewer terms than this in all are not worth a second thread.
 const WORTH_SHARING: usize = 1 << 15;
+
+/// About the most tensor operations that run at once outside a training step, which bounds their memory.
+pub const MOST_NODES: usize = 30_000;
 
 pub struct Posterior {
     pub evidence: Wide,
@@ -33,14 +36,13 @@ impl<'a> Batch<'a> {
         items: impl Iterator<Item = (&'a Plan, &'a [(u32, u32)])>,
         mode: Mode,
     ) -> Result<Self> {
-        let (mut graph, mut ids, mut wanted, mut plans) = (TensorGraph::default(), Vec::new(), Vec::new(), Vec::new());
+        let (mut members, mut plans, mut readings) = (Vec::new(), Vec::new(), 0);
         for (plan, inputs) in items {
-            ids.clear();
-            graph.include(&plan.tensors, inputs, &mut ids);
-            plans.push((plan, wanted.len()));
-            wanted.extend(plan.readings.iter().map(|reading| ids[reading.node as usize]));
+            members.push(Member { template: &plan.tensors, inputs, wanted: plan.readings.iter().map(|own| own.node) });
+            plans.push((plan, readings));
+            readings += plan.readings.len();
         }
-        let (numbers, ranges) = graph.run(runtime.arrays, mode)?.flat(&wanted)?;
+        let (numbers, ranges) = run_together(&members, runtime.arrays, mode)?;
         with_values(&numbers, |all| {
             for (reading, range) in plans.iter().flat_map(|(plan, _)| &plan.readings).zip(&ranges) {
                 if range.len() != reading.width {

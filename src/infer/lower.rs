@@ -4,7 +4,7 @@ use super::Learners;
 use crate::diagnostic::{Result, Span, fault};
 use crate::limits::deeper;
 use crate::syntax::{Operators, Writer, show};
-use crate::tensor::{Constant, Function, Initial, Link, NodeId, Operation, SourceRef, TensorGraph};
+use crate::tensor::{Constant, Function, Initial, Link, NodeId, Operation, Slice, SourceRef, TensorGraph};
 use crate::term::{Handle, Number, Store, Symbol, Term, View};
 use hashbrown::HashMap;
 
@@ -97,6 +97,19 @@ impl<'a> Lowering<'a> {
                     Function::Row(_) => {
                         (Function::Row(args[1].as_index().ok_or_else(|| second("a whole number from 0"))?), &args[..1])
                     }
+                    Function::Slice(slice) => {
+                        let wrong =
+                            || fault(format!("`{name}` takes a tensor and two whole numbers"), "they count from 0");
+                        let (a, b) = args[1].as_index().zip(args[2].as_index()).ok_or_else(wrong)?;
+                        (
+                            Function::Slice(if let Slice::Part(..) = slice {
+                                Slice::Part(a, b)
+                            } else {
+                                Slice::Between(a, b)
+                            }),
+                            &args[..1],
+                        )
+                    }
                     function => (function, args),
                 };
                 Ok((Operation::Function(function), operands.to_vec()))
@@ -148,7 +161,7 @@ fn initial(store: &Store, start: Term) -> Result<(Vec<usize>, Initial)> {
             .unwrap_or(vec![shape])
             .into_iter()
             .map(|side| side.as_index().filter(|&side| side > 0));
-        return Ok((sides.collect::<Option<_>>().ok_or_else(wrong)?, Initial::Normal));
+        return Ok((sides.collect::<Option<_>>().ok_or_else(wrong)?, Initial::Normal(1.)));
     }
     let (mut shape, mut items) = (Vec::new(), vec![start]);
     while let Some(rows) = items.iter().map(|&item| store.as_list(item)).collect::<Option<Vec<_>>>() {

@@ -18,7 +18,7 @@ mod wide;
 mod worlds;
 
 pub use approximate::Needed;
-pub use batch::{Batch, Posterior};
+pub use batch::{Batch, MOST_NODES, Posterior};
 pub use circuit::Circuit;
 pub use formula::{Part, Subject, parts};
 pub use lower::constant;

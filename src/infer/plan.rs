@@ -94,12 +94,16 @@ impl Plan {
             });
             plan.choices.push((weights.at(span)?, span));
         }
-        Ok(Plan { tensors: lowering.graph, variables, ..plan })
+        Ok(Plan { tensors: lowering.graph.finished(), variables, ..plan })
     }
 
     /// Whether the evidence holds, if that needs no weight.
     pub fn certainty(&self) -> Option<bool> {
         (self.is_refuted || self.parts.is_empty()).then_some(!self.is_refuted)
+    }
+
+    pub fn tensor_nodes(&self) -> usize {
+        self.tensors.len()
     }
 
     pub fn has_networks(&self) -> bool {

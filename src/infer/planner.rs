@@ -85,10 +85,19 @@ impl Instance {
 
     /// An answer with the goal's own tensors.
     pub fn concrete(&self, store: &mut Store, answer: Term) -> Term {
-        store.rewrite(answer, &mut |_, part| match part.as_tensor()? {
+        if self.rows.is_empty() { answer } else { self.filled(store, answer, &mut HashMap::new()) }
+    }
+
+    /// `known` has the computed tensors that are done, since one may be read many times.
+    fn filled(&self, store: &mut Store, term: Term, known: &mut HashMap<Term, Term>) -> Term {
+        store.rewrite(term, &mut |store, part| match part.as_tensor()? {
             Handle::Input(number) => {
                 self.rows.get(number as usize).map(|&(array, row)| Term::tensor(Handle::Row { array, row }))
             }
+            Handle::Lazy(operation) => known.get(&part).copied().or_else(|| {
+                let own = Term::tensor(Handle::Lazy(self.filled(store, operation, known)));
+                Some(*known.entry(part).or_insert(own))
+            }),
             _ => None,
         })
     }

@@ -4,11 +4,11 @@ use super::binary::{Verdict, Verdicts};
 use super::examples::Example;
 use super::metrics::Scores;
 use super::multilabel::Rankings;
-use super::{Situation, direct};
+use super::{Cell, Situation, direct};
 use crate::diagnostic::{At, Result, fault};
 use crate::ground::Oracle;
-use crate::infer::{Batch, Instance, Planner, Real, Wide};
-use crate::program::{Loss, Metric};
+use crate::infer::{Batch, Instance, MOST_NODES, Planner, Real, Wide};
+use crate::program::{Evaluate, Loss, Metric};
 use crate::syntax::show;
 use crate::term::{Store, Symbol, Term};
 use hashbrown::{HashMap, HashSet};
@@ -24,6 +24,10 @@ pub struct Predictions {
     pub rankings: Rankings,
     /// Filled only if a metric needs it.
     pub verdicts: Verdicts,
+    /// For each case, its likeliest label and its right one. Filled only for `macro_f1`.
+    pub labels: Vec<[Term; 2]>,
+    /// Each example, what is predicted of it, and that answer's value. Filled only if the block asks.
+    pub records: Vec<Vec<Cell>>,
     /// The examples whose label is not among the answers.
     pub unprovable: usize,
     /// Whether any answer is weighted by a network.
@@ -65,8 +69,12 @@ fn predict(planner: &mut Planner, situation: &Situation, cases: &[Vec<&Example>]
     planner.expect(atoms.into_iter());
     let others = cases.iter().zip(&direct).filter(|each| each.1.is_none()).map(|each| each.0[0]);
     let instances = others.map(|first| planner.answers(first.open).at(first.span)).collect::<Result<Vec<_>>>()?;
-    let posteriors =
-        Batch::run(planner.runtime, instances.iter().map(Instance::item), planner.runtime.testing())?.posteriors()?;
+    let (mut posteriors, largest) = (Vec::new(), instances.iter().map(|own| own.plan().tensor_nodes()).sum::<usize>());
+    for some in instances.chunks(instances.len().div_ceil(largest.div_ceil(MOST_NODES).max(1)).max(1)) {
+        posteriors.extend(
+            Batch::run(planner.runtime, some.iter().map(Instance::item), planner.runtime.testing())?.posteriors()?,
+        );
+    }
     let mut planned = instances.into_iter().zip(posteriors).map(|(instance, posterior)| Predicted {
         answers: instance.answers().to_vec(),
         values: posterior.queries,
@@ -86,11 +94,11 @@ impl Predictions {
         situation: &Situation,
         cases: &[Vec<&Example>],
         metrics: &[Metric],
-        has_plot: bool,
+        block: &Evaluate,
     ) -> Result<Predictions> {
         let (mut all, asks) =
             (Predictions::default(), |wanted: fn(Metric) -> bool| metrics.iter().any(|&metric| wanted(metric)));
-        let (ranks, measures) = (asks(Metric::ranks_labels) || has_plot, asks(Metric::is_of_errors));
+        let (ranks, measures) = (asks(Metric::ranks_labels) || block.plot.is_some(), asks(Metric::is_of_errors));
         let needs_labels =
             measures || asks(|metric| matches!(metric, Metric::NegativeLogLikelihood | Metric::LogLikelihood));
         for cases in cases.chunks(BATCH) {
@@ -106,10 +114,32 @@ impl Predictions {
                 if ranks {
                     all.rank(case, &predicted, store).at(case[0].span)?;
                 }
-                if measures && is_numeric(case[0], &predicted, store) {
-                    numeric.extend(
-                        case.iter().map(|&example| (example, instance.is_none().then_some(predicted.answers[0]))),
+                let best = (0..predicted.values.len())
+                    .max_by(|&a, &b| predicted.values[a].ln().total_cmp(&predicted.values[b].ln()).then(b.cmp(&a)));
+                let answer = best
+                    .map(|at| instance.map_or(predicted.answers[at], |own| own.concrete(store, predicted.answers[at])));
+                if asks(|metric| metric == Metric::MacroF1) {
+                    let right = case.iter().max_by(|a, b| a.target.total_cmp(&b.target)).map(|example| example.atom);
+                    all.labels.push(
+                        [answer, right].map(|atom| atom.map_or(Term::NIL, |atom| label(store, case[0].open, atom))),
                     );
+                }
+                let is_number = (measures || block.lists_predictions) && is_numeric(case[0], &predicted, store);
+                for example in case.iter().filter(|_| block.lists_predictions && !is_number) {
+                    let own =
+                        answer.filter(|_| !example.open.is_ground()).map(|answer| label(store, example.open, answer));
+                    let value = best.map_or(0., |at| predicted.values[at].to_f64());
+                    let own = own
+                        .map_or_else(|| (example.open.is_ground() && value > 0.5).to_string(), |own| show(store, own));
+                    all.records.push(vec![
+                        Cell::Text(show(store, example.atom)),
+                        Cell::Number(example.target),
+                        Cell::Text(own),
+                        Cell::Number(value),
+                    ]);
+                }
+                if is_number {
+                    numeric.extend(case.iter().map(|&example| (example, answer.unwrap_or(example.atom))));
                     continue;
                 }
                 let is_cut_short = instance.is_some_and(Instance::is_cut_short);
@@ -121,10 +151,26 @@ impl Predictions {
                         let instance = planner.event(example.atom).at(example.span)?;
                         scored.0 = planner.runtime.posterior(instance.plan())?.evidence.ln().min(0.);
                     }
-                    all.scores.errors.push(scored.0.exp() - scored.1);
+                    all.scores.pairs.push([scored.0.exp(), scored.1]);
                 }
             }
-            all.scores.errors.extend(differences(planner, &numeric)?);
+            for (pairs, (example, _)) in numbers(planner, &numeric)?.into_iter().zip(numeric) {
+                let (atom, own) = (
+                    show(&planner.grounder.store, example.atom),
+                    pairs.iter().map(|pair| (pair[0] as f32).to_string()),
+                );
+                let own = if let [[only, _]] = pairs[..] {
+                    Cell::Number(only)
+                } else {
+                    Cell::Text(own.collect::<Vec<_>>().join(" "))
+                };
+                all.records.extend(
+                    block
+                        .lists_predictions
+                        .then(|| vec![Cell::Text(atom), Cell::Number(example.target), own, Cell::Number(1.)]),
+                );
+                all.scores.pairs.extend(pairs);
+            }
         }
         Ok(all)
     }
@@ -222,28 +268,25 @@ fn is_numeric(example: &Example, Predicted { answers, instance, .. }: &Predicted
     predicted.as_tensor().is_some() || store.as_number(predicted).is_some()
 }
 
-/// Each predicted number, less its label. An example comes with its answer, if that is known.
-fn differences(planner: &mut Planner, examples: &[(&Example, Option<Term>)]) -> Result<Vec<f64>> {
-    let (grounder, mut pairs) = (&mut planner.grounder, Vec::new());
-    for &(example, answer) in examples {
-        let solved =
-            || grounder.solve(example.open).map(|answers| grounder.store.substitute(example.open, answers.bindings(0)));
-        let answer = answer.map_or_else(solved, Ok).at(example.span)?;
-        pairs.extend([answer, example.atom].map(|atom| label(&mut grounder.store, example.open, atom)));
-    }
-    let (store, mut errors) = (&grounder.store, Vec::new());
-    let values = planner.runtime.values(store, &pairs)?;
-    let numbers = |at: usize| {
-        store.as_f64(pairs[at]).map_or_else(|| values[at].iter().map(|&each| each.into()).collect(), |only| vec![only])
+/// For each example and its answer, each predicted number with its label.
+fn numbers(planner: &mut Planner, examples: &[(&Example, Term)]) -> Result<Vec<Vec<[f64; 2]>>> {
+    let store = &mut planner.grounder.store;
+    let terms: Vec<Term> = examples
+        .iter()
+        .flat_map(|&(example, answer)| [answer, example.atom].map(|atom| label(store, example.open, atom)))
+        .collect();
+    let values = planner.runtime.values(store, &terms)?;
+    let of = |at: usize| {
+        store.as_f64(terms[at]).map_or_else(|| values[at].iter().map(|&each| each.into()).collect(), |only| vec![only])
     };
-    for (at, (example, _)) in examples.iter().enumerate() {
-        let (predicted, given): (Vec<f64>, _) = (numbers(2 * at), numbers(2 * at + 1));
+    let pairs = |(at, (example, _)): (usize, &(&Example, Term))| {
+        let (predicted, given): (Vec<f64>, _) = (of(2 * at), of(2 * at + 1));
         if predicted.len() != given.len() || !predicted.iter().all(|number| number.is_finite()) {
             let message =
                 format!("the prediction for {} is not {} finite numbers", show(store, example.atom), given.len());
             return Err(fault(message, "check the network's last layer, and its learning rate").at(example.span));
         }
-        errors.extend(predicted.iter().zip(given).map(|(predicted, given)| predicted - given));
-    }
-    Ok(errors)
+        Ok(predicted.into_iter().zip(given).map(|(predicted, given)| [predicted, given]).collect())
+    };
+    examples.iter().enumerate().map(pairs).collect()
 }

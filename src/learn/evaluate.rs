@@ -3,9 +3,9 @@
 use super::cases::{Predictions, majority};
 use super::examples::{Example, examples, theories};
 use super::fidelity::explanatory_fidelity;
-use super::metrics::mean;
+use super::metrics::{macro_f1, mean};
 use super::plot::plot;
-use super::{Mined, Plot, Setting, Situation};
+use super::{Exported, Mined, Plot, Setting, Situation, Table};
 use crate::diagnostic::{At, Result, fault};
 use crate::infer::{Planner, Runtime};
 use crate::program::{Evaluate, Metric, Semantics};
@@ -34,6 +34,10 @@ pub struct Evaluation {
     pub has_collapsed: bool,
     /// Present if the block asks for one.
     pub plot: Option<Arc<Plot>>,
+    /// Present if the block asks for them.
+    pub predictions: Option<Arc<Table>>,
+    /// Present for an `export` block.
+    pub exported: Option<Arc<Exported>>,
     /// Present for a `mine` block.
     pub mined: Option<Arc<Mined>>,
     /// The examples whose label is not among the answers at all. They count as wrong.
@@ -89,8 +93,8 @@ fn evaluate_group(
     metrics: &[Metric],
 ) -> Result<Evaluation> {
     let cases = grouped(group.iter().copied(), |example| example.open);
-    let Predictions { scores, mut rankings, mut verdicts, unprovable, reads_networks } =
-        Predictions::of(planner, situation, &cases, metrics, block.plot.is_some())?;
+    let Predictions { scores, mut rankings, mut verdicts, labels, records, unprovable, reads_networks } =
+        Predictions::of(planner, situation, &cases, metrics, block)?;
     let (totals, store, mut values) = (rankings.totals(), &mut planner.grounder.store, Vec::new());
     for &metric in metrics {
         let name = metric.name().to_string();
@@ -98,6 +102,7 @@ fn evaluate_group(
             Metric::LabelPrecision => values.extend(
                 totals.precisions().map(|(at, value)| (format!("{name}({})", show(store, rankings.labels[at])), value)),
             ),
+            Metric::MacroF1 => values.push((name, macro_f1(store, &labels, &block.ignored))),
             Metric::Majority => values.push((name, majority(store, group))),
             Metric::ExplanatoryFidelity if let Some((theory, span)) = block.theory => {
                 values.push((name, explanatory_fidelity(situation, store, group, theory).at(span)?));
@@ -113,6 +118,13 @@ fn evaluate_group(
         semantics: planner.semantics,
         metrics: values,
         cases: scores.predictions.len(),
+        predictions: block.lists_predictions.then(|| {
+            Arc::new(Table {
+                name: "predictions",
+                columns: &["example", "target", "prediction", "value"],
+                rows: records,
+            })
+        }),
         has_collapsed: reads_networks && rankings.is_constant(),
         unprovable,
         plot: block.plot.as_ref().map(|wanted| plot(planner, &goals, &rankings, wanted).map(Arc::new)).transpose()?,
@@ -135,28 +147,34 @@ fn metrics(block: &Evaluate, has_examples: bool, has_theories: bool, has_numbers
 }
 
 pub fn evaluate(outer: Runtime, setting: Setting, block: &Evaluate) -> Result<Evaluation> {
-    let (runtime, declarations) = (&setting.situation.runtime(outer), setting.declarations);
-    let (mut planner, has_groups) = (Planner::new(runtime), block.on.goals.iter().any(|goal| !goal.0.is_ground()));
+    evaluate_with(&mut Planner::new(&setting.situation.runtime(outer)), setting, block)
+}
+
+/// The planner keeps what it has grounded, for a block that runs again and again.
+pub fn evaluate_with(planner: &mut Planner, setting: Setting, block: &Evaluate) -> Result<Evaluation> {
+    let (runtime, declarations) = (planner.runtime, setting.declarations);
+    let has_groups = block.on.goals.iter().any(|goal| !goal.0.is_ground());
+    planner.weights_changed();
     if let Some(goal) =
         block.on.goals.iter().find(|goal| declarations.advice(&planner.grounder.store, goal.0).is_some())
     {
         return Err(fault("advice cannot be evaluated", "`train` reports how well the labels agree with it").at(goal.2));
     }
-    let mut examples = examples(&mut planner, &declarations.examples, &block.on)?;
-    let assumed_negatives = setting.close_worlds(&mut planner, &block.on, &mut examples, has_groups)?;
+    let mut examples = examples(planner, &declarations.examples, &block.on)?;
+    let assumed_negatives = setting.close_worlds(planner, &block.on, &mut examples, has_groups)?;
     let numbers = examples.iter().map(|example| example.number(setting.situation, &planner.grounder.store));
     let has_numbers = numbers.collect::<Result<Vec<_>>>()?.iter().any(Option::is_some);
-    let theories = theories::<f64>(&mut planner, declarations, &block.on)?;
+    let theories = theories::<f64>(planner, declarations, &block.on)?;
     let wanted = metrics(block, !examples.is_empty(), !theories.is_empty(), has_numbers).at(block.span)?;
     let groups = grouped(&examples, |example| if has_groups { example.group } else { Term::NIL });
-    let groups = groups.iter().map(|group| evaluate_group(&mut planner, setting.situation, group, block, &wanted));
+    let groups = groups.iter().map(|group| evaluate_group(planner, setting.situation, group, block, &wanted));
     let groups = groups.collect::<Result<Vec<_>>>().at(block.span)?;
     let (mut all, mut levels) =
         (Evaluation { semantics: planner.semantics, ..Evaluation::mean_of(block.name.clone(), groups) }, Vec::new());
     for (mut theory, _) in theories.into_iter().filter(|_| wanted.contains(&Metric::Satisfaction)) {
         levels.push(
             theory
-                .measure(&mut planner, declarations.last_epoch(), None, runtime.testing(), 1.)
+                .measure(planner, declarations.last_epoch(), None, runtime.testing(), 1.)
                 .at(block.span)?
                 .satisfaction,
         );
@@ -166,7 +184,7 @@ pub fn evaluate(outer: Runtime, setting: Setting, block: &Evaluate) -> Result<Ev
         .extend(levels.into_iter().reduce(f64::min).map(|least| (Metric::Satisfaction.name().to_string(), least)));
     all.assumed_negatives = assumed_negatives;
     if !has_groups {
-        all.plot = all.groups.pop().and_then(|only| only.plot);
+        (all.plot, all.predictions) = all.groups.pop().map(|only| (only.plot, only.predictions)).unwrap_or_default();
     }
     Ok(all)
 }

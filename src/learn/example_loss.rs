@@ -68,6 +68,8 @@ pub struct ExampleLoss {
     directs: Directs,
     /// Whether any part is not direct.
     pub has_plans: bool,
+    /// The tensor operations of all the plans.
+    pub nodes: usize,
     skips_unprovable: bool,
     /// How often one was left out for having no proof.
     pub skipped: usize,
@@ -179,7 +181,7 @@ impl ExampleLoss {
                     }
                     return Err(unprovable(planner, &example, goal));
                 }
-                loss.has_plans = true;
+                (loss.has_plans, loss.nodes) = (true, loss.nodes + instance.plan().tensor_nodes());
                 parts.push(Part { reading: Reading::Planned(Box::new((goal, instance))), penalty });
             }
             loss.items.push((example, parts));

@@ -7,10 +7,10 @@ use crate::ground::{Grounder, Truth};
 use crate::infer::constant;
 use crate::program::Module;
 use crate::syntax::{Writer, show};
-use crate::tensor::{Activation, Layer, Owner, Pooling, Window};
+use crate::tensor::{Activation, Layer, Owner, Pooling, Recurrence, Window};
 use crate::term::{Number, Symbol, Term, arithmetic};
 
-const FORMS: [&str; 23] = [
+const FORMS: [&str; 25] = [
     "linear(Outputs)",
     "conv(Channels, Size)",
     "max_pool(Size)",
@@ -29,6 +29,8 @@ const FORMS: [&str; 23] = [
     "flatten",
     "reshape(Shape)",
     "embedding(Size)",
+    "gru_cell(Size)",
+    "lstm_cell(Size)",
     "one_hot(Values)",
     "residual(Layers)",
     "branches(Lists)",
@@ -171,7 +173,13 @@ impl LayerReader<'_, '_> {
             ("reshape", &[shape]) => Layer::Reshape(
                 self.list(shape)?.into_iter().map(|side| self.number(side, 1..=MAX_SIZE)).collect::<Result<_>>()?,
             ),
-            ("embedding", &[size]) => Layer::Embedding(self.number(size, 1..=MAX_SIZE)?),
+            ("embedding", &[size]) => Layer::Embedding(self.number(size, 1..=MAX_SIZE)?, 1.),
+            ("embedding", &[size, deviation]) => Layer::Embedding(
+                self.number(size, 1..=MAX_SIZE)?,
+                arithmetic::constant(&self.grounder.store, deviation)?.to_f64() as f32,
+            ),
+            ("gru_cell", &[size]) => Layer::Cell(Recurrence::Gru, self.number(size, 1..=MAX_SIZE)?),
+            ("lstm_cell", &[size]) => Layer::Cell(Recurrence::Lstm, self.number(size, 1..=MAX_SIZE)?),
             ("one_hot", &[values]) => Layer::OneHot(self.values(values)?),
             ("residual" | "each" | "branches", &[inner]) => {
                 (self.description[described], self.earlier) = (name.to_string(), Earlier::Other);

@@ -192,9 +192,12 @@ impl Learner {
         };
         let backward = known.sink.clone().map(|sink| {
             let cases = cases.to_vec();
-            move |slopes: &[f32]| sink.lock().unwrap_or_else(PoisonError::into_inner).add(&cases, slopes, width)
+            move |slopes: &[f32]| {
+                sink.lock().unwrap_or_else(PoisonError::into_inner).add(&cases, slopes, width);
+                Ok(())
+            }
         });
-        self.coverage.world.check().and_then(|()| from_outside(scores, width, backward))
+        self.coverage.world.check().and_then(|()| from_outside(scores, &[cases.len(), width], backward))
     }
 
     /// The scores of some heads, one after another. Nothing is remembered of them.
@@ -296,10 +299,7 @@ impl Source for Learner {
         if mode.training.is_some() {
             return self.scores(&heads.chunks(self.head()).map(|head| self.case(head)).collect::<Vec<_>>(), mode);
         }
-        from_outside(
-            self.predict(&heads)?.into_iter().map(|score| score as f32).collect(),
-            self.width,
-            None::<fn(&[f32])>,
-        )
+        let scores = self.predict(&heads)?.into_iter().map(|score| score as f32).collect();
+        Ok(Tensor::from_vec(scores, (columns[0].len(), self.width), &candle_core::Device::Cpu)?)
     }
 }

@@ -1,6 +1,8 @@
 //! Metrics over scored predictions.
 
 use crate::program::Metric;
+use crate::term::{Store, Symbol, Term};
+use hashbrown::HashMap;
 use ndarray::Array1;
 
 /// The equal bins of confidence for the calibration error.
@@ -12,12 +14,42 @@ pub struct Scores {
     pub predictions: Vec<(f64, bool)>,
     /// For each example, the logarithm of its probability, and its target.
     pub examples: Vec<(f64, f64)>,
-    /// Each predicted number less its label, or each example's probability less its target.
-    pub errors: Vec<f64>,
+    /// Each predicted number and its label, or each example's probability and its target.
+    pub pairs: Vec<[f64; 2]>,
 }
 
 pub fn mean(values: impl Iterator<Item = f64>) -> f64 {
     Array1::from_iter(values).mean().unwrap_or(0.)
+}
+
+/// 0 if either side is constant.
+fn correlation(sides: [Array1<f64>; 2]) -> f64 {
+    let [a, b] = sides.map(|side| &side - side.mean().unwrap_or(0.));
+    Some(a.dot(&b) / (a.dot(&a) * b.dot(&b)).sqrt()).filter(|value| value.is_finite()).unwrap_or(0.)
+}
+
+/// Equal values share the mean of their ranks.
+fn ranks(values: Array1<f64>) -> Array1<f64> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    values.mapv(|own| {
+        (sorted.partition_point(|&other| other < own) + sorted.partition_point(|&other| other <= own)) as f64 / 2.
+    })
+}
+
+/// The mean F1 of the classes, over pairs of a predicted label and the right one. Labels with one name are one class,
+/// in which a prediction is right only if its arguments are too.
+pub fn macro_f1(store: &Store, labels: &[[Term; 2]], ignored: &[Term]) -> f64 {
+    let class =
+        |label: Term| store.callable(label).filter(|own| own.0 != Symbol::MINUS).map_or(label, |own| Term::atom(own.0));
+    let (mut classes, mut counts) = (Vec::new(), HashMap::<Term, [f64; 3]>::new());
+    for &[predicted, right] in labels {
+        classes.extend(Some(class(right)).filter(|own| !classes.contains(own) && !ignored.contains(own)));
+        counts.entry(class(predicted)).or_default()[0] += 1.;
+        let [_, listed, found] = counts.entry(class(right)).or_default();
+        (*listed, *found) = (*listed + 1., *found + f64::from(predicted == right));
+    }
+    mean(classes.iter().map(|class| counts[class]).map(|[predicted, listed, found]| 2. * found / (predicted + listed)))
 }
 
 impl Scores {
@@ -42,9 +74,13 @@ impl Scores {
                     .map(|&(log, target)| -weighted(target, log) - weighted(1. - target, (-log.exp_m1()).ln())),
             ),
             Metric::LogLikelihood => -self.metric(Metric::NegativeLogLikelihood)?,
-            Metric::SquaredError => mean(self.errors.iter().map(|error| error * error)),
+            Metric::SquaredError => mean(self.pairs.iter().map(|[own, label]| (own - label).powi(2))),
             Metric::RootSquaredError => self.metric(Metric::SquaredError)?.sqrt(),
-            Metric::AbsoluteError => mean(self.errors.iter().map(|error| error.abs())),
+            Metric::AbsoluteError => mean(self.pairs.iter().map(|[own, label]| (own - label).abs())),
+            Metric::Pearson | Metric::Spearman => {
+                let sides = [0, 1].map(|side| self.pairs.iter().map(|pair| pair[side]).collect::<Array1<f64>>());
+                correlation(if metric == Metric::Spearman { sides.map(ranks) } else { sides })
+            }
             _ => return None,
         })
     }
@@ -59,7 +95,7 @@ mod tests {
         let scores = Scores {
             predictions: vec![(0.9, true), (0.9, false), (0.55, true), (1., true)],
             examples: vec![(0.5f64.ln(), 1.), (0.2f64.ln(), 0.)],
-            errors: vec![-0.5, 0.2],
+            pairs: vec![[0.5, 1.], [0.2, 0.]],
         };
         let close =
             |metric, expected: f64| assert!((scores.metric(metric).unwrap() - expected).abs() < 1e-12, "{metric:?}");
@@ -67,6 +103,14 @@ mod tests {
         close(Metric::CalibrationError, (0.8 + 0.45) / 4.);
         close(Metric::NegativeLogLikelihood, -(0.5f64.ln() + 0.8f64.ln()) / 2.);
         close(Metric::AbsoluteError, 0.35);
+        let ranked = Scores { pairs: vec![[1., 1.], [2., 3.], [2., 2.], [7., 4.]], ..Scores::default() };
+        assert!((ranked.metric(Metric::Pearson).unwrap() - 9. / 110f64.sqrt()).abs() < 1e-12);
+        assert!((ranked.metric(Metric::Spearman).unwrap() - 0.9f64.sqrt()).abs() < 1e-12);
+        let mut store = Store::default();
+        let [[ab, ba], [other, cd]] =
+            [["x", "y"].map(|way| store.build("cause", &[Term::named(way)])), ["other", "part"].map(Term::named)];
+        let labels = [[ab, ab], [ba, ab], [other, ba], [cd, cd], [cd, other], [other, other]];
+        assert!((macro_f1(&store, &labels, &[other]) - (2. / 5. + 2. / 3.) / 2.).abs() < 1e-12);
         close(Metric::SquaredError, (0.25 + 0.04) / 2.);
     }
 }

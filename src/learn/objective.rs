@@ -6,8 +6,8 @@ use super::example_loss::{ExampleLoss, add_negatives};
 use super::examples::{examples, theories};
 use super::learnt::check_starts;
 use crate::diagnostic::{At, Result, fault};
-use crate::infer::Planner;
 use crate::infer::theory::{Slice, Theory};
+use crate::infer::{MOST_NODES, Planner};
 use crate::program::{Semantics, Sets};
 use crate::random::Stream;
 use crate::tensor::Mode;
@@ -160,7 +160,11 @@ impl<'a> Objective<'a> {
     pub fn whole(&mut self, planner: &mut Planner, epoch: usize, mode: Mode) -> Result<f64> {
         let (all, mut value): (Vec<usize>, _) = ((0..self.order.len()).collect(), 0.);
         let finish = |tapes: &[Tensor]| mode.training.map_or(Ok(()), |_| backward(tapes));
-        let at_once = if self.examples.has_plans { MEASURED_AT_ONCE } else { 16 * MEASURED_AT_ONCE };
+        let at_once = if self.examples.has_plans {
+            (MOST_NODES * all.len() / self.examples.nodes.max(1)).clamp(1, MEASURED_AT_ONCE)
+        } else {
+            16 * MEASURED_AT_ONCE
+        };
         for (number, chosen) in all.chunks(at_once).enumerate() {
             planner.runtime.limits.check_cancelled()?;
             let (own, tapes) = self.examples.loss(planner, chosen, all.len(), mode.numbered(number))?;

@@ -1,11 +1,12 @@
 //! The training loop.
 
 use super::advice::Advised;
+use super::evaluate::evaluate_with;
 use super::growth::Growth;
 use super::learner::Learner;
 use super::learnt::learnt_clauses;
 use super::objective::{Loss, Objective, backward};
-use super::{AdviceUse, Networks, Setting, Situation};
+use super::{AdviceUse, Networks, Setting, Situation, evaluate};
 use crate::diagnostic::{At, Fault, Result, fault, suggest};
 use crate::infer::{Planner, Runtime};
 use crate::program::{Optimizer, Semantics, Train};
@@ -34,7 +35,9 @@ pub struct Training {
     pub losses: Vec<f64>,
     /// With theories, the mean satisfaction of the least satisfied one in each epoch.
     pub satisfactions: Vec<f64>,
-    /// The loss on the `validate` sets after each epoch.
+    /// The metric that `best` names, if it does.
+    pub validation_metric: Option<&'static str>,
+    /// The loss on the `validate` sets after each epoch, or else that metric.
     pub validation_losses: Vec<f64>,
     /// The epoch, from 1, whose weights were kept.
     pub kept_epoch: usize,
@@ -179,6 +182,7 @@ impl Trainer<'_, '_> {
                 tapes.push((size * self.block.weight_penalty)?);
             }
             backward(&tapes)?;
+            self.block.clip.into_iter().for_each(|most| tensor::clip(&self.networks.parameters, most));
             optimizers.step(&self.networks.parameters, method_for);
             (done, total) = (done + count, total + value * count as f64);
             level = satisfaction.map(|own| level.unwrap_or(0.) + own / self.steps as f64);
@@ -193,7 +197,12 @@ impl Trainer<'_, '_> {
         Ok((total / done as f64, level))
     }
 
-    fn run(&mut self, mut validation: Option<Objective>, observe: &mut dyn FnMut(Progress)) -> Result<Training> {
+    fn run(
+        &mut self,
+        mut validation: Option<Objective>,
+        setting: Setting,
+        observe: &mut dyn FnMut(Progress),
+    ) -> Result<Training> {
         let (block, last_epoch, mut best) = (self.block, self.session.epochs + self.epochs, None);
         let (examples, axioms) = (self.objective.examples(), self.objective.axioms());
         let mut report = Training { examples, axioms, semantics: self.planner.semantics, ..Training::default() };
@@ -208,11 +217,26 @@ impl Trainer<'_, '_> {
             }
             report.losses.push(loss);
             report.satisfactions.extend(level);
-            if let Some(validation) = &mut validation {
-                let testing = self.planner.runtime.testing();
+            let testing = self.planner.runtime.testing();
+            let (figure, sign) = match (&mut validation, &block.best) {
                 // Settings that change with the epoch are held still, so that the losses compare.
-                let loss = validation.whole(&mut self.planner, last_epoch, testing)?;
-                if report.validation_losses.iter().all(|&earlier| loss < earlier) {
+                (Some(validation), _) => (Some(validation.whole(&mut self.planner, last_epoch, testing)?), 1.),
+                (_, Some(scoring)) => {
+                    let scores = if setting.declarations.learned.is_empty() {
+                        evaluate_with(&mut self.planner, setting, scoring)?.metrics
+                    } else {
+                        // Its learners are new, so that the trees' cases stay those of training.
+                        let situation =
+                            &Situation::new(setting.situation.networks.clone(), setting.situation.database.clone())?;
+                        evaluate(*self.planner.runtime, Setting { situation, ..setting }, scoring)?.metrics
+                    };
+                    report.validation_metric = Some(scoring.metrics[0].name());
+                    (scores.first().map(|own| own.1), if scoring.metrics[0].is_better_low() { 1. } else { -1. })
+                }
+                _ => (None, 1.),
+            };
+            if let Some(loss) = figure {
+                if report.validation_losses.iter().all(|&earlier| sign * loss < sign * earlier) {
                     (best, report.kept_epoch) = (Some(self.networks.snapshot()), epoch);
                 }
                 report.validation_losses.push(loss);
@@ -263,13 +287,17 @@ pub fn train(
     let is_named =
         |learner: &Arc<Learner>| groups.as_ref().is_none_or(|groups| groups.contains(&learner.block().indicator()));
     let growth = Growth::new(reached.into_iter().filter(is_named), &objective);
-    let validation =
-        block.validate.as_ref().map(|sets| Objective::new(&mut planner, setting, sets, None)).transpose()?;
+    let validation = block
+        .validate
+        .as_ref()
+        .filter(|_| block.best.is_none())
+        .map(|sets| Objective::new(&mut planner, setting, sets, None))
+        .transpose()?;
     let steps = if objective.has_plans() || !growth.is_all_trees() { steps } else { 0 };
     let (epochs, Advised { uses, counts, mut warnings, .. }) =
         (block.epochs.or(growth.epochs()).unwrap_or(1), std::mem::take(&mut objective.advised));
     let mut trainer = Trainer { planner, networks, block, objective, groups, steps, epochs, growth, session };
-    let report = trainer.run(validation, observe).at(block.span)?;
+    let report = trainer.run(validation, setting, observe).at(block.span)?;
     warnings.extend(setting.idle_modes().filter(|_| trainer.growth.has_grown));
     let sets_steps =
         block.batch.is_some() || block.optimizers.iter().any(|rule| rule.span != block.span && rule.group.is_none());

@@ -1,7 +1,7 @@
 //! `train` and `evaluate` blocks.
 
 use super::clause::weight_and_atom;
-use super::settings::{Settings, count, each, flag, number, penalty, share, word};
+use super::settings::{Settings, count, each, flag, number, penalty, positive, share, word};
 use super::{Folds, Metric, Mine, Semantics, scheduled};
 use crate::diagnostic::{At, Result, Span, fault, suggest};
 use crate::syntax::{Kind, Node};
@@ -13,6 +13,15 @@ pub enum Action {
     Evaluate(Evaluate),
     Mine(Mine),
     Folds(Folds),
+    Export(Export),
+}
+
+#[derive(Clone)]
+pub struct Export {
+    pub name: String,
+    /// Called with two more arguments, it gives each key and its tensor or tree.
+    pub on: (Term, Span),
+    pub given: Vec<(Term, Span)>,
 }
 
 impl Action {
@@ -26,7 +35,7 @@ impl Action {
         let (on, validate) = match self {
             Action::Train(train) => (Some(&train.on), train.validate.as_ref()),
             Action::Evaluate(evaluate) => (Some(&evaluate.on), None),
-            Action::Mine(_) | Action::Folds(_) => (None, None),
+            Action::Mine(_) | Action::Folds(_) | Action::Export(_) => (None, None),
         };
         on.into_iter().chain(validate)
     }
@@ -38,6 +47,7 @@ impl Action {
             Action::Evaluate(evaluate) => Some(&evaluate.name),
             Action::Mine(mine) => Some(mine.name.text()),
             Action::Folds(folds) => Some(&folds.name),
+            Action::Export(export) => Some(&export.name),
         }
     }
 }
@@ -63,7 +73,11 @@ pub struct Train {
     pub shuffle: bool,
     pub optimizers: Vec<OptimizerRule>,
     pub validate: Option<Sets>,
+    /// What chooses the epoch to keep, in place of the loss.
+    pub best: Option<Evaluate>,
     pub patience: Option<usize>,
+    /// The most that all the gradients of a step may measure together.
+    pub clip: Option<f64>,
     /// The satisfaction at which training stops.
     pub stop_at: Option<f64>,
     pub weight_penalty: f64,
@@ -122,6 +136,9 @@ pub struct Evaluate {
     pub metrics: Vec<Metric>,
     /// What right explanations cite: the name of a predicate, or the numbers of features.
     pub theory: Option<(Term, Span)>,
+    /// The labels that `macro_f1` leaves out.
+    pub ignored: Vec<Term>,
+    pub lists_predictions: bool,
     /// The coordinates to draw the cases by, counted from 0. Empty for all of them.
     pub plot: Option<Vec<usize>>,
 }
@@ -180,20 +197,25 @@ pub fn train(mut settings: Settings) -> Train {
     };
     let default_settings = [settings.store.float(0.001), Term::index(0)];
     let default = OptimizerRule { group: None, optimizer: Optimizer::Adam, settings: default_settings, span };
-    let train = Train {
+    let mut train = Train {
         span,
         epochs: settings.get("epochs", count(0)),
         batch: settings.get("batch", batch),
         shuffle: settings.get("shuffle", flag).unwrap_or(true),
         optimizers: settings.get("optimizer", each(optimizer)).unwrap_or(vec![default]),
         validate: settings.get("validate", weighted_goals).map(|goals| Sets { goals, ..on.clone() }),
+        best: None,
         patience: settings.get("patience", count(1)),
+        clip: settings.get("clip", positive),
         stop_at: settings.get("stop_at", share),
         weight_penalty: settings.get("weight_penalty", penalty).unwrap_or(0.),
         resumes: settings.get("resume", flag).unwrap_or(false),
         on,
     };
-    if train.patience.is_some() && train.validate.is_none() {
+    let best = settings.get("best", word(Metric::NAMES));
+    train.best =
+        best.zip(train.validate.clone()).map(|(metric, on)| scoring(String::new(), on, vec![metric], &mut settings));
+    if (train.patience.is_some() || best.is_some()) && train.validate.is_none() {
         settings.require("validate", "my_examples(dev)", |_, _| Ok(()));
     }
     settings.finish();
@@ -213,10 +235,25 @@ pub fn evaluate(name: String, mut settings: Settings) -> Evaluate {
         }
         None => Ok(Some(each(count(1))(node, store)?.into_iter().map(|number| number - 1).collect())),
     });
+    let lists_predictions = settings.get("predictions", flag).unwrap_or(false);
+    let evaluate = Evaluate { plot: plot.flatten(), lists_predictions, ..scoring(name, on, metrics, &mut settings) };
+    settings.finish();
+    evaluate
+}
+
+/// Reads the keys that some metrics have.
+fn scoring(name: String, on: Sets, metrics: Vec<Metric>, settings: &mut Settings) -> Evaluate {
     let term = |node: &Node, store: &mut Store| Ok((node.lower(store), node.span));
     let theory =
         metrics.contains(&Metric::ExplanatoryFidelity).then(|| settings.require("theory", "my_rule", term)).flatten();
-    let evaluate = Evaluate { name, span: settings.span, on, metrics, theory, plot: plot.flatten() };
+    let ignored = metrics.contains(&Metric::MacroF1).then(|| settings.get("ignore", each(term))).flatten();
+    let ignored = ignored.into_iter().flatten().map(|label| label.0).collect();
+    Evaluate { name, span: settings.span, on, metrics, theory, ignored, lists_predictions: false, plot: None }
+}
+
+pub fn export(name: String, mut settings: Settings) -> Export {
+    let on = settings.require("on", "my_vectors", goal).unwrap_or((Term::NIL, Span::default()));
+    let export = Export { name, on, given: settings.get("given", each(goal)).unwrap_or_default() };
     settings.finish();
-    evaluate
+    export
 }

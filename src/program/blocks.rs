@@ -121,6 +121,11 @@ impl Loader<'_> {
                 self.declarations.actions.push(Action::Evaluate(evaluate));
                 Ok(())
             }
+            "export" => {
+                let export = actions::export(self.result_name(&block)?, self.only_settings(&block));
+                self.declarations.actions.push(Action::Export(export));
+                Ok(())
+            }
             "theory" => self.theory(&block),
             "mine" => self.mine(&block),
             "learn" => self.learn(&block),
@@ -129,7 +134,18 @@ impl Loader<'_> {
             other => {
                 let hint = suggest(
                     other,
-                    ["data", "examples", "theory", "advice", "learn", "train", "evaluate", "cross_validate", "mine"],
+                    [
+                        "data",
+                        "examples",
+                        "theory",
+                        "advice",
+                        "learn",
+                        "train",
+                        "evaluate",
+                        "cross_validate",
+                        "mine",
+                        "export",
+                    ],
                 );
                 Err(fault(format!("unknown block `{other}`"), hint).at(block.kind))
             }

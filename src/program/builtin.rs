@@ -24,7 +24,7 @@ builtins! {
 
     ToText "$text" 3  ReadTerm "$read_term" 2  Concatenate "$concatenate" 2  SubText "$sub_text" 4
     TextLength "atom_length" 2  Occurrences "$occurrences" 3  Split "split_string" 4  ChangeCase "$case" 3
-    Format "$format" 3  Emit "$emit" 2  Raise "$raise" 3
+    Format "$format" 3  Emit "$emit" 2  Raise "$raise" 3  Warn "warn" 2
 
     Holds "$holds" 2  Merge "$merge" 2  Fold "$fold" 3  Probability "$probability" 3
 

@@ -25,6 +25,8 @@ pub enum Format {
     Npy,
     Prolog,
     BoostSrl,
+    Conllu,
+    Vectors,
 }
 
 /// A column, counted from 1 or by its name.
@@ -200,6 +202,8 @@ pub fn data_block(head: &Parsed, folder: &Path, mut settings: Settings) -> Optio
         ("npy", Format::Npy),
         ("prolog", Format::Prolog),
         ("boostsrl", Format::BoostSrl),
+        ("conllu", Format::Conllu),
+        ("vectors", Format::Vectors),
     ];
     let (is_read, (from, from_span)) = (from.is_some(), from.unwrap_or_default());
     let block = DataBlock {

@@ -34,9 +34,12 @@ impl Folds {
         let mut actions = self.actions.clone();
         for action in &mut actions {
             match action {
-                Action::Train(train) => std::iter::once(&mut train.on).chain(&mut train.validate).for_each(&mut bind),
+                Action::Train(train) => {
+                    let best = train.best.as_mut().map(|best| &mut best.on);
+                    std::iter::once(&mut train.on).chain(&mut train.validate).chain(best).for_each(&mut bind);
+                }
                 Action::Evaluate(evaluate) => bind(&mut evaluate.on),
-                Action::Mine(_) | Action::Folds(_) => {}
+                Action::Mine(_) | Action::Folds(_) | Action::Export(_) => {}
             }
         }
         actions

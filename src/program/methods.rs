@@ -2,7 +2,7 @@
 
 use super::Prediction;
 use super::actions::goal;
-use super::settings::{Settings, count, flag, number, penalty, share, word};
+use super::settings::{Settings, count, flag, number, penalty, positive, share, word};
 use crate::diagnostic::{Result, Span, fault};
 use crate::syntax::Node;
 use crate::term::{Store, Term};
@@ -89,10 +89,6 @@ fn or_word<T: Copy>(
     read: impl Fn(&Node, &mut Store) -> Result<T>,
 ) -> impl Fn(&Node, &mut Store) -> Result<T> {
     move |node, store| if node.as_atom() == Some(word) { Ok(meaning) } else { read(node, store) }
-}
-
-fn positive(node: &Node, store: &mut Store) -> Result<f64> {
-    Some(number(node, store)?).filter(|&value| value > 0.).ok_or_else(|| fault("this is not above 0", "raise it"))
 }
 
 fn boosting(settings: &mut Settings, prediction: Prediction) -> Boosting {

@@ -16,9 +16,23 @@ macro_rules! metrics {
 }
 
 impl Metric {
-    /// Whether it is over the differences between predictions and labels.
+    pub fn is_better_low(self) -> bool {
+        use Metric::*;
+        let is_error =
+            matches!(self, SquaredError | RootSquaredError | AbsoluteError | CalibrationError | NegativeLogLikelihood);
+        is_error || matches!(self, OneError | Coverage | RankingLoss | CrossEntropy | HammingLoss)
+    }
+
+    /// Whether it is over pairs of a predicted number and its label.
     pub fn is_of_errors(self) -> bool {
-        matches!(self, Metric::SquaredError | Metric::RootSquaredError | Metric::AbsoluteError)
+        matches!(
+            self,
+            Metric::SquaredError
+                | Metric::RootSquaredError
+                | Metric::AbsoluteError
+                | Metric::Pearson
+                | Metric::Spearman
+        )
     }
 
     /// Whether it is over predictions of yes or no.
@@ -31,7 +45,7 @@ impl Metric {
         use Metric::*;
         let is_other =
             matches!(self, Accuracy | CalibrationError | NegativeLogLikelihood | LogLikelihood | Satisfaction);
-        !(matches!(self, Fidelity | ExplanatoryFidelity | Majority)
+        !(matches!(self, Fidelity | ExplanatoryFidelity | Majority | MacroF1)
             || self.is_of_errors()
             || self.is_binary()
             || is_other)
@@ -42,6 +56,7 @@ metrics! {
     Accuracy "accuracy"  CalibrationError "ece"  NegativeLogLikelihood "nll"  LogLikelihood "cll"
     AreaUnderRoc "auc_roc"  AreaUnderPrecision "auc_pr"  F1 "f1"
     Fidelity "fidelity"  ExplanatoryFidelity "explanatory_fidelity"  Majority "majority"
+    Pearson "pearson"  Spearman "spearman"  MacroF1 "macro_f1"
     SquaredError "mse"  RootSquaredError "rmse"  AbsoluteError "mae"
     OneError "one_error"  Coverage "coverage"  RankingLoss "ranking_loss"  CrossEntropy "cross_entropy"
     AveragePrecision "average_precision"  ExactMatch "exact_match"  HammingLoss "hamming_loss"

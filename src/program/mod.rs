@@ -33,7 +33,7 @@ mod semantics;
 mod settings;
 mod theory;
 
-pub use actions::{Action, Evaluate, Optimizer, Sets, Train};
+pub use actions::{Action, Evaluate, Export, Optimizer, Sets, Train};
 pub use advice::AdviceBlock;
 pub use body::BodyCompiler;
 pub use builtin::Builtin;

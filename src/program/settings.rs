@@ -72,6 +72,10 @@ pub fn penalty(node: &Node, store: &mut Store) -> Result<f64> {
         .ok_or_else(|| fault("a penalty is negative", "give 0 or more"))
 }
 
+pub fn positive(node: &Node, store: &mut Store) -> Result<f64> {
+    Some(number(node, store)?).filter(|&value| value > 0.).ok_or_else(|| fault("this is not above 0", "raise it"))
+}
+
 pub fn share(node: &Node, store: &mut Store) -> Result<f64> {
     Some(number(node, store)?)
         .filter(|&share| share > 0. && share <= 1.)

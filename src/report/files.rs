@@ -1,7 +1,9 @@
 //! The files that a run's results make.
 
 use super::{diagram, mined, plot};
-use crate::{Cell, Evaluation, Report};
+use crate::{Cell, Evaluation, Exported, Report};
+use ndarray::ArrayView2;
+use ndarray_npy::WriteNpyExt;
 use std::io;
 
 /// The file that holds what [`write_json`](super::write_json) writes.
@@ -34,6 +36,22 @@ fn add_files(evaluation: &Evaluation, stem: &str, files: &mut Vec<(String, Vec<u
     files.extend(
         evaluation.plot.iter().map(|own| (format!("{stem}.svg"), plot::svg(own, &evaluation.name).into_bytes())),
     );
+    if let Some(table) = &evaluation.predictions {
+        files.push((format!("{stem}.{}.csv", table.name), csv(table.columns, table.rows.iter().cloned())?));
+    }
+    match evaluation.exported.as_deref() {
+        Some(Exported::Trees(trees)) => files.push((format!("{stem}.svg"), diagram::svg(trees).into_bytes())),
+        Some(Exported::Vectors { keys, numbers }) => {
+            let (mut bytes, shape) = (Vec::new(), (keys.len(), numbers.len() / keys.len()));
+            ArrayView2::from_shape(shape, numbers)
+                .map_err(io::Error::other)?
+                .write_npy(&mut bytes)
+                .map_err(io::Error::other)?;
+            let keys = csv(&["key"], keys.iter().map(|key| vec![Cell::Text(key.clone())]))?;
+            files.extend([(format!("{stem}.npy"), bytes), (format!("{stem}.keys.csv"), keys)]);
+        }
+        None => {}
+    }
     if let Some(found) = &evaluation.mined {
         files.extend(
             mined::files(found, &evaluation.name)?

@@ -62,7 +62,8 @@ fn training(training: &Training) -> Value {
         "kept_epoch": training.kept_epoch,
         "losses": training.losses,
         "satisfactions": training.satisfactions,
-        "validation_losses": training.validation_losses,
+        "validation_metric": training.validation_metric,
+    "validation_losses": training.validation_losses,
         "learnt": training.learnt,
         "advice": training.advice,
     })

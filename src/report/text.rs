@@ -94,7 +94,9 @@ pub fn describe_training(training: &Training) -> String {
     text.extend(training.losses.last().map(|loss| format!(", loss {loss:.4}")));
     text.extend(training.satisfactions.last().map(|level| format!(", satisfaction {level:.4}")));
     let best = training.validation_losses.get(kept_epoch.wrapping_sub(1));
-    text.extend(best.map(|loss| format!("; kept epoch {kept_epoch}, validation loss {loss:.4}")));
+    text.extend(best.map(|loss| {
+        format!("; kept epoch {kept_epoch}, validation {} {loss:.4}", training.validation_metric.unwrap_or("loss"))
+    }));
     text += &approximation(training.semantics);
     text.extend(training.learnt.iter().map(|clause| format!("\n  {clause}")));
     if training.assumed_negatives > 0 {
@@ -116,6 +118,9 @@ fn describe_advice(AdviceUse { advice, piece, touched, agreement, elsewhere }: &
 
 /// An `evaluate` block's metrics on a line, and then each group's. For a `mine` block, its totals and its tables.
 pub fn describe_evaluation(evaluation: &Evaluation) -> String {
+    if evaluation.exported.is_some() {
+        return format!("{}: {}, which --out writes", evaluation.name, counted(evaluation.cases, "item"));
+    }
     let (digits, noun) = if evaluation.mined.is_some() { (0, "item") } else { (4, "case") };
     let assumed = Some(evaluation.assumed_negatives).filter(|&count| count > 0);
     let assumed = assumed.map_or(String::new(), |count| format!(", of which {count} are unlisted and count as false"));

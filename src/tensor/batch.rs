@@ -1,167 +1,198 @@
-//! Runs a tensor graph, with like operations at one depth as a single batch.
+//! Runs a tensor graph, with like operations as a single batch. The whole run is one node on candle's tape and keeps its
+//! own order for the backward pass, so a deep recursion makes no deep tape.
 
+use super::backward::{Back, Computed, Done, Place, Slopes};
+use super::buffer::{Buffer, with_values};
 use super::graph::{NodeId, Operation, TensorGraph};
-use super::{Array, Input, Mode};
+use super::{Array, Function, Input, Kernels, Mode, Slab, from_outside, parallel};
 use crate::diagnostic::{Result, fault};
-use candle_core::{DType, Device, Tensor};
-use hashbrown::HashMap;
 use smallvec::SmallVec;
-use std::ops::Range;
+use std::sync::PoisonError;
+
+/// The numbers that a thread fills at a time.
+const SHARE: usize = 1 << 15;
 
 /// What must agree between operands that are batched together.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq)]
 enum Form<'a> {
     Constant,
     Loaded(&'a [usize]),
     Computed(&'a [usize]),
 }
 
-/// The values of a graph's nodes.
-pub struct Computed {
-    batches: Vec<Tensor>,
-    /// For each node that is not a leaf, its batch and its row there.
-    places: Vec<(u32, u32)>,
+struct Runner<'a> {
+    graph: &'a TensorGraph,
+    arrays: &'a [Array],
+    computed: Computed,
 }
 
 impl TensorGraph {
     pub fn run(&self, arrays: &[Array], mode: Mode) -> Result<Computed> {
-        let mut computed = Computed { batches: Vec::new(), places: vec![(0, 0); self.nodes.len()] };
-        let depth = |&id: &NodeId| self.nodes[id as usize].depth;
-        let mut order: Vec<NodeId> = (0..self.nodes.len() as NodeId).filter(|id| depth(id) > 0).collect();
-        order.sort_by_key(depth);
-        for level in order.chunk_by(|a, b| depth(a) == depth(b)) {
-            for members in self.batches(level, arrays, &computed) {
-                let (first, number) = (&self.nodes[members[0] as usize], computed.batches.len());
-                let place =
-                    |fault: crate::diagnostic::Fault| if let Some(span) = first.span { fault.at(span) } else { fault };
-                let batch = self.run_batch(&members, arrays, &computed, mode.numbered(number)).map_err(place)?;
-                computed.batches.push(batch);
-                members
-                    .iter()
-                    .zip(0..)
-                    .for_each(|(&member, row)| computed.places[member as usize] = (number as u32, row));
-            }
-        }
-        Ok(computed)
+        Runner::run(self, arrays, mode).map(|runner| runner.computed)
     }
 
     /// The values of some nodes as one input of a batch. They must all have one form.
     pub fn input(&self, nodes: &[NodeId], arrays: &[Array], mode: Mode) -> Result<Input> {
-        let computed = self.run(arrays, mode)?;
-        let mut forms = nodes.iter().map(|&id| self.form(id, arrays, &computed));
-        if forms.next().is_some_and(|first| forms.any(|other| other != first)) {
+        let runner = Runner::run(self, arrays, mode)?;
+        let form = runner.form(nodes[0]);
+        if nodes.iter().any(|&id| runner.form(id) != form) {
             let hint = "give them all as names, as rows of data of one shape, or as computed tensors of one shape";
             return Err(fault("these inputs are of several kinds or shapes", hint));
         }
-        self.gather(nodes, arrays, &computed)
-    }
-
-    fn form<'a>(&self, id: NodeId, arrays: &'a [Array], computed: &'a Computed) -> Form<'a> {
-        match self.nodes[id as usize].operation {
-            Operation::Constant(_) | Operation::Input(_) => Form::Constant,
-            Operation::Row { array, .. } => Form::Loaded(&arrays[array as usize].shape),
-            _ => Form::Computed(computed.shape(id)),
-        }
-    }
-
-    /// Groups nodes in order of first appearance, which keeps results repeatable.
-    fn batches(&self, level: &[NodeId], arrays: &[Array], computed: &Computed) -> Vec<Vec<NodeId>> {
-        let form = |&id: &NodeId| self.form(id, arrays, computed);
-        let (mut numbers, mut batches) = (HashMap::new(), Vec::<Vec<NodeId>>::new());
-        for &id in level {
-            let node = &self.nodes[id as usize];
-            let forms: SmallVec<[Form; 3]> = node.operands.iter().map(form).collect();
-            let number = *numbers.entry((&node.operation, forms)).or_insert(batches.len());
-            batches.resize_with(batches.len().max(number + 1), Vec::new);
-            batches[number].push(id);
-        }
-        batches
-    }
-
-    fn run_batch(&self, members: &[NodeId], arrays: &[Array], computed: &Computed, mode: Mode) -> Result<Tensor> {
-        let first = &self.nodes[members[0] as usize];
-        let operand = |at: usize| {
-            let nodes: Vec<NodeId> = members.iter().map(|&member| self.nodes[member as usize].operands[at]).collect();
-            self.gather(&nodes, arrays, computed)
-        };
-        let inputs = (0..first.operands.len()).map(operand).collect::<Result<Vec<Input>>>()?;
-        match &first.operation {
-            Operation::Apply(source) => source.0.forward(inputs, mode),
-            Operation::Function(function) => {
-                function.apply(inputs.into_iter().map(Input::into_tensor).collect::<Result<_>>()?, mode)
-            }
-            _ => unreachable!("a leaf has no operands"),
-        }
-    }
-
-    /// The values of nodes that all have one form.
-    fn gather(&self, nodes: &[NodeId], arrays: &[Array], computed: &Computed) -> Result<Input> {
-        let operations = nodes.iter().map(|&id| &self.nodes[id as usize].operation);
-        Ok(match self.nodes[nodes[0] as usize].operation {
-            Operation::Constant(_) => Input::Constants(
-                operations
-                    .filter_map(|each| if let Operation::Constant(constant) = each { Some(*constant) } else { None })
-                    .collect(),
-            ),
-            Operation::Row { array, .. } => {
-                let (shape, width) = (&arrays[array as usize].shape, arrays[array as usize].width());
-                let mut numbers = vec![0.; nodes.len() * width];
-                for (out, operation) in numbers.chunks_exact_mut(width).zip(operations) {
-                    if let Operation::Row { array, row } = *operation {
-                        arrays[array as usize].copy_row(row as usize, out);
-                    }
-                }
-                Input::Tensor(Tensor::from_vec(numbers, [&[nodes.len()], &shape[..]].concat(), &Device::Cpu)?)
-            }
-            Operation::Input(_) => return Err(fault("a tensor has no value", "give the goal its actual tensors")),
-            _ => Input::Tensor(computed.rows(nodes)?),
-        })
+        let Form::Computed(shape) = form else { return runner.input(nodes, None) };
+        let shape = [&[nodes.len()], shape].concat();
+        Ok(Input::Tensor(runner.computed.joined(nodes)?.reshape(shape)?))
     }
 }
 
-impl Computed {
-    fn shape(&self, node: NodeId) -> &[usize] {
-        &self.batches[self.places[node as usize].0 as usize].dims()[1..]
-    }
-
-    /// The batches that hold some nodes, and for each batch, where it starts when they are laid end to end.
-    fn involved(&self, nodes: &[NodeId], length: impl Fn(&Tensor) -> usize) -> (Vec<&Tensor>, HashMap<u32, usize>) {
-        let (mut batches, mut starts, mut total) = (Vec::new(), HashMap::new(), 0);
-        for &node in nodes {
-            let number = self.places[node as usize].0;
-            starts.entry(number).or_insert_with(|| {
-                batches.push(&self.batches[number as usize]);
-                let start = total;
-                total += length(&self.batches[number as usize]);
-                start
-            });
+impl<'a> Runner<'a> {
+    fn run(graph: &'a TensorGraph, arrays: &'a [Array], mode: Mode) -> Result<Runner<'a>> {
+        let computed = Computed { batches: Vec::new(), places: vec![Place::default(); graph.nodes.len()] };
+        let mut runner = Runner { graph, arrays, computed };
+        for round in graph.schedule() {
+            let batches = if mode.kernels == Kernels::Single {
+                round.into_iter().map(|id| vec![id]).collect()
+            } else {
+                runner.batches(round, mode)
+            };
+            for members in batches {
+                let (span, batch) = (graph.nodes[members[0] as usize].span, runner.computed.batches.len() as u32);
+                let place =
+                    |fault: crate::diagnostic::Fault| if let Some(span) = span { fault.at(span) } else { fault };
+                let done = runner.run_batch(&members, mode.numbered(batch as usize)).map_err(place)?;
+                runner.computed.batches.push(done);
+                members
+                    .iter()
+                    .zip(0..)
+                    .for_each(|(&member, row)| runner.computed.places[member as usize] = Place { batch, row });
+            }
         }
-        (batches, starts)
+        Ok(runner)
     }
 
-    fn rows(&self, nodes: &[NodeId]) -> Result<Tensor> {
-        let (batches, starts) = self.involved(nodes, |batch| batch.dims()[0]);
-        let all = Tensor::cat(&batches, 0)?;
-        let row = |&node: &NodeId| starts[&self.places[node as usize].0] as u32 + self.places[node as usize].1;
-        if nodes.iter().map(row).eq(0..all.dim(0)? as u32) {
-            return Ok(all);
+    fn operands(&self, id: NodeId) -> &'a [NodeId] {
+        &self.graph.nodes[id as usize].operands
+    }
+
+    fn place(&self, id: NodeId) -> Place {
+        self.computed.places[id as usize]
+    }
+
+    fn form(&self, id: NodeId) -> Form<'_> {
+        match self.graph.nodes[id as usize].operation {
+            Operation::Constant(_) | Operation::Input(_) => Form::Constant,
+            Operation::Row { array, .. } => Form::Loaded(&self.arrays[array as usize].shape),
+            _ => Form::Computed(&self.computed.batches[self.place(id).batch as usize].values.shape),
         }
-        Ok(all.contiguous()?.index_select(&Tensor::from_iter(nodes.iter().map(row), &Device::Cpu)?, 0)?)
     }
 
-    /// One tensor that holds the numbers of all these nodes, and where each node's are in it.
-    pub fn flat(&self, nodes: &[NodeId]) -> Result<(Tensor, Vec<Range<usize>>)> {
-        let (batches, starts) = self.involved(nodes, Tensor::elem_count);
-        let range = |&node: &NodeId| {
-            let ((batch, row), width) = (self.places[node as usize], self.shape(node).iter().product::<usize>());
-            let start = starts[&batch] + row as usize * width;
-            start..start + width
+    /// Groups the nodes of one operation in order of first appearance, which keeps results repeatable.
+    fn batches(&self, round: Vec<NodeId>, mode: Mode) -> Vec<Vec<NodeId>> {
+        let is_reduction =
+            matches!(self.graph.nodes[round[0] as usize].operation, Operation::Function(Function::Reduce(_)));
+        let mut batches: Vec<(SmallVec<[Form; 4]>, Vec<NodeId>)> = Vec::new();
+        for id in round {
+            let mut forms: SmallVec<[Form; 4]> = self.operands(id).iter().map(|&operand| self.form(operand)).collect();
+            let is_even = || matches!(forms[0], Form::Computed(_)) && forms.iter().all(|form| *form == forms[0]);
+            if is_reduction && mode.kernels == Kernels::Fused && is_even() {
+                forms.truncate(1);
+            }
+            match batches.iter_mut().find(|batch| batch.0 == forms) {
+                Some(batch) => batch.1.push(id),
+                None => batches.push((forms, vec![id])),
+            }
+        }
+        batches.into_iter().map(|batch| batch.1).collect()
+    }
+
+    fn run_batch(&self, members: &[NodeId], mode: Mode) -> Result<Done> {
+        let (first, is_fused) = (&self.graph.nodes[members[0] as usize], mode.kernels == Kernels::Fused);
+        let shape = |&id: &NodeId| if let Form::Computed(shape) = self.form(id) { Some(shape) } else { None };
+        if let (Operation::Function(function), true) = (&first.operation, is_fused)
+            && let Some(shapes) = first.operands.iter().map(shape).collect::<Option<SmallVec<[_; 4]>>>()
+            && let Some(shape) = function.rowwise_shape(&shapes)
+        {
+            return Ok(self.rowwise(*function, members, shape));
+        }
+        let column = |at: usize| members.iter().map(|&member| self.operands(member)[at]).collect::<Vec<NodeId>>();
+        let columns: Vec<Vec<NodeId>> = (0..first.operands.len()).map(column).collect();
+        let places =
+            |column: &Vec<NodeId>| column.iter().filter(|&id| shape(id).is_some()).map(|&id| self.place(id)).collect();
+        let operands: Vec<Vec<Place>> = columns.iter().map(places).collect();
+        if let (Operation::Apply(source), true) = (&first.operation, is_fused)
+            && source.0.takes_slabs(columns.len())
+            && let Some(slabs) = columns.iter().map(|column| self.slab(column)).collect::<Option<Vec<_>>>()
+            && let Some((values, backward)) = source.0.on_slabs(slabs, mode)?
+        {
+            return Ok(Done { values, back: backward.map(|backward| Back::Slabs { backward, operands }) });
+        }
+        let slopes = Slopes::default();
+        let inputs = columns.iter().enumerate().map(|(at, column)| self.input(column, Some((at, slopes.clone()))));
+        let inputs = inputs.collect::<Result<Vec<Input>>>()?;
+        let result = match &first.operation {
+            Operation::Apply(source) => source.0.forward(inputs, mode)?,
+            Operation::Function(function) => {
+                function.apply(inputs.into_iter().map(Input::into_tensor).collect::<Result<_>>()?, mode)?
+            }
+            _ => unreachable!("a leaf has no operands"),
         };
-        let all = match batches[..] {
-            [] => Tensor::zeros(0, DType::F32, &Device::Cpu)?,
-            [only] => only.clone(),
-            _ => Tensor::cat(&batches.iter().map(|batch| batch.flatten_all()).collect::<Result<Vec<_>, _>>()?, 0)?,
+        let (numbers, shape, is_tracked) =
+            (with_values(&result, Buffer::copied)?, result.dims()[1..].to_vec(), result.track_op());
+        Ok(Done {
+            values: Slab { numbers, shape, is_tracked },
+            back: is_tracked.then_some(Back::Tape { result, slopes, operands }),
+        })
+    }
+
+    fn rowwise(&self, function: Function, members: &[NodeId], shape: Vec<usize>) -> Done {
+        let width = shape.iter().product::<usize>();
+        let (mut numbers, rows) = (Buffer::dirty(members.len() * width), SHARE.div_ceil(width));
+        let operands: Vec<SmallVec<[Place; 4]>> =
+            members.iter().map(|&member| self.operands(member).iter().map(|&id| self.place(id)).collect()).collect();
+        let values: Vec<SmallVec<[&[f32]; 4]>> =
+            operands.iter().map(|own| own.iter().map(|&place| self.computed.row(place)).collect()).collect();
+        parallel::for_each(numbers.chunks_mut(rows * width).zip(values.chunks(rows)), |(numbers, values)| {
+            numbers.chunks_mut(width).zip(values).for_each(|(y, operands)| function.forward_row(operands, y));
+        });
+        let is_tracked =
+            operands.iter().flatten().any(|place| self.computed.batches[place.batch as usize].values.is_tracked);
+        Done {
+            values: Slab { numbers, shape, is_tracked },
+            back: is_tracked.then_some(Back::Rowwise { function, operands }),
+        }
+    }
+
+    /// The values of nodes that all have one form, unless they are constants.
+    fn slab(&self, nodes: &[NodeId]) -> Option<Slab> {
+        let (Form::Loaded(shape) | Form::Computed(shape)) = self.form(nodes[0]) else { return None };
+        let (width, mut is_tracked) = (shape.iter().product::<usize>(), false);
+        let mut numbers = Buffer::dirty(nodes.len() * width);
+        for (out, &id) in numbers.chunks_exact_mut(width).zip(nodes) {
+            if let Operation::Row { array, row } = self.graph.nodes[id as usize].operation {
+                self.arrays[array as usize].copy_row(row as usize, out);
+            } else {
+                out.copy_from_slice(self.computed.row(self.place(id)));
+                is_tracked |= self.computed.batches[self.place(id).batch as usize].values.is_tracked;
+            }
+        }
+        Some(Slab { numbers, shape: shape.to_vec(), is_tracked })
+    }
+
+    /// Its gradient, if it has one, is left in `sink` under the given number.
+    fn input(&self, nodes: &[NodeId], sink: Option<(usize, Slopes)>) -> Result<Input> {
+        let Some(Slab { numbers, shape, is_tracked }) = self.slab(nodes) else {
+            let constant = |&id: &NodeId| match self.graph.nodes[id as usize].operation {
+                Operation::Constant(constant) => Ok(constant),
+                _ => Err(fault("a tensor has no value", "give the goal its actual tensors")),
+            };
+            return nodes.iter().map(constant).collect::<Result<_>>().map(Input::Constants);
         };
-        Ok((all, nodes.iter().map(range).collect()))
+        let backward = sink.filter(|_| is_tracked).map(|(at, sink)| {
+            move |slopes: &[f32]| {
+                sink.lock().unwrap_or_else(PoisonError::into_inner).push((at, slopes.to_vec()));
+                Ok(())
+            }
+        });
+        from_outside(numbers.to_vec(), &[&[nodes.len()], &shape[..]].concat(), backward).map(Input::Tensor)
     }
 }

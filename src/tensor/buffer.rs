@@ -47,8 +47,15 @@ impl Buffer {
     }
 }
 
+impl From<Vec<f32>> for Buffer {
+    fn from(memory: Vec<f32>) -> Buffer {
+        Buffer { start: 0, len: memory.len(), memory }
+    }
+}
+
 impl Drop for Buffer {
     fn drop(&mut self) {
+        let is_kept = self.len > 0 && self.memory.len() > self.len;
         let keep = |spare: &RefCell<(VecDeque<Vec<f32>>, usize)>| {
             let (spare, total) = &mut *spare.borrow_mut();
             *total += self.memory.len();
@@ -57,7 +64,7 @@ impl Drop for Buffer {
                 *total -= spare.pop_front().map_or(0, |oldest| oldest.len());
             }
         };
-        if self.len > 0 {
+        if is_kept {
             // While the thread ends, the memory is simply freed.
             _ = SPARE.try_with(keep);
         }

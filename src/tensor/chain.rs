@@ -47,7 +47,7 @@ impl Chain {
     }
 
     pub fn forward(self: &Arc<Self>, rows: Rows, mode: Mode) -> Result<Tensor> {
-        if mode.kernels == Kernels::Plain {
+        if mode.kernels != Kernels::Fused {
             return plain::forward(
                 self,
                 &rows.into_tensor()?,
@@ -61,7 +61,7 @@ impl Chain {
 
     /// Like `forward`, but the result and its gradient stay off the tape, which would copy and add them.
     pub fn detached(self: &Arc<Self>, rows: Rows, mode: Mode) -> Result<Detached> {
-        if mode.kernels == Kernels::Plain {
+        if mode.kernels != Kernels::Fused {
             return Detached::of(self.forward(rows, mode)?);
         }
         let (x, weights, count) = (rows.numbers, self.taped_weights(mode)?, rows.layout.count);

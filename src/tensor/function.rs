@@ -2,10 +2,12 @@
 
 use super::chain::Chain;
 use super::plain::first_maximum;
+use super::rowwise::LEAST_SQUARE;
 use super::stage::Kind;
 use super::{Activation, Mode};
 use crate::diagnostic::{Result, fault, suggest};
 use candle_core::Tensor;
+use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reduction {
@@ -35,6 +37,8 @@ pub enum Function {
     Power(u32),
     /// Likewise, the position along the first axis.
     Row(usize),
+    /// Likewise, a run along the first axis.
+    Slice(Slice),
     /// Over all the numbers of one tensor.
     Total(Reduction),
     /// Over several tensors, number by number.
@@ -43,8 +47,35 @@ pub enum Function {
     Stack,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Slice {
+    /// From the first position up to, but not including, the second.
+    Between(usize, usize),
+    /// One of so many equal parts, counted from 0.
+    Part(usize, usize),
+}
+
+impl Slice {
+    pub(super) fn range(self, size: usize) -> Result<Range<usize>> {
+        match self {
+            Slice::Between(from, to) if from < to && to <= size => Ok(from..to),
+            Slice::Part(at, parts) if at < parts && size > 0 && size.is_multiple_of(parts) => {
+                Ok(at * size / parts..(at + 1) * size / parts)
+            }
+            Slice::Between(from, to) => Err(fault(
+                format!("{size} rows have no slice from {from} to {to}"),
+                "rows count from 0, and a slice has one or more",
+            )),
+            Slice::Part(at, parts) => Err(fault(
+                format!("{size} rows have no part {at} of {parts}"),
+                "the parts must be equal, and count from 0",
+            )),
+        }
+    }
+}
+
 /// The name, the arity (none for any), and the function.
-const FUNCTIONS: [(&str, Option<usize>, Function); 27] = [
+const FUNCTIONS: [(&str, Option<usize>, Function); 29] = [
     ("+", Some(1), Function::Identity),
     ("-", Some(1), Function::Negate),
     ("abs", Some(1), Function::Abs),
@@ -67,6 +98,8 @@ const FUNCTIONS: [(&str, Option<usize>, Function); 27] = [
     ("**", Some(2), Function::Power(0)),
     ("^", Some(2), Function::Power(0)),
     ("row", Some(2), Function::Row(0)),
+    ("slice", Some(3), Function::Slice(Slice::Between(0, 0))),
+    ("part", Some(3), Function::Slice(Slice::Part(0, 0))),
     ("concat", None, Function::Concatenate),
     ("reduce sum", None, Function::Reduce(Reduction::Sum)),
     ("reduce mean", None, Function::Reduce(Reduction::Mean)),
@@ -148,8 +181,11 @@ impl Function {
             Function::Multiply => (x * y)?,
             Function::Divide => (x / y)?,
             Function::Dot => dot(x, y)?,
-            // The small term gives a zero vector the cosine 0, with a finite gradient.
-            Function::Cosine => (dot(x, y)? / ((dot(x, x)? + 1e-12)?.sqrt()? * (dot(y, y)? + 1e-12)?.sqrt()?)?)?,
+            Function::Cosine => {
+                let length =
+                    |own| Ok::<_, crate::diagnostic::Fault>((dot(own, own)? + f64::from(LEAST_SQUARE))?.sqrt()?);
+                (dot(x, y)? / (length(x)? * length(y)?)?)?
+            }
             // candle's gradient of a zeroth power is NaN at zero.
             Function::Power(bits) if f32::from_bits(bits) == 0. => x.affine(0., 1.)?,
             Function::Power(bits) => x.powf(f32::from_bits(bits).into())?,
@@ -160,6 +196,10 @@ impl Function {
                 ));
             }
             Function::Row(row) => x.narrow(1, row, 1)?.squeeze(1)?,
+            Function::Slice(slice) => {
+                let range = slice.range(x.dims().get(1).copied().unwrap_or(0))?;
+                x.narrow(1, range.start, range.len())?
+            }
             Function::Total(reduction) => reduction.apply(&flattened(x)?)?,
             Function::Reduce(reduction) => reduction.apply(&Tensor::stack(&operands, 1)?)?,
             Function::Stack => Tensor::stack(&operands, 1)?,

@@ -83,11 +83,18 @@ pub struct TensorGraph {
     pub(super) nodes: Vec<Node>,
     ids: HashTable<NodeId>,
     hasher: DefaultHashBuilder,
+    /// Known once it is finished: the depth of its deepest node, and whether any source mixes rows.
+    pub(super) depth: u32,
+    pub(super) mixes_rows: bool,
 }
 
 impl TensorGraph {
+    pub(super) fn with_capacity(nodes: usize) -> TensorGraph {
+        TensorGraph { nodes: Vec::with_capacity(nodes), ids: HashTable::with_capacity(nodes), ..TensorGraph::default() }
+    }
+
     pub fn add(&mut self, operation: Operation, operands: &[NodeId], span: Option<Span>) -> NodeId {
-        let TensorGraph { nodes, ids, hasher } = self;
+        let TensorGraph { nodes, ids, hasher, .. } = self;
         let key = |&id: &NodeId| (&nodes[id as usize].operation, &nodes[id as usize].operands[..]);
         let wanted = (&operation, operands);
         let fresh = nodes.len() as NodeId;
@@ -100,6 +107,18 @@ impl TensorGraph {
             nodes.push(Node { operation, operands: operands.into(), depth, span });
         }
         id
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// Without what only adding to it needs, for one that is kept as a template.
+    pub fn finished(mut self) -> TensorGraph {
+        self.nodes.shrink_to_fit();
+        let depth = self.nodes.iter().map(|node| node.depth).max().unwrap_or(0);
+        let mixes_rows = self.sources().any(|source| source.0.mixes_rows());
+        TensorGraph { ids: HashTable::new(), depth, mixes_rows, ..self }
     }
 
     /// What it reads that can learn.

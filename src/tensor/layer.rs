@@ -1,6 +1,6 @@
 //! Layers as a program writes them, before their sizes are known.
 
-use super::{Activation, Membership, Nearest, Network, Standard};
+use super::{Activation, Membership, Nearest, Network, Recurrence, Standard};
 use crate::term::Symbol;
 use std::sync::Arc;
 
@@ -48,7 +48,9 @@ pub enum Layer {
     Standardize(Standard),
     Membership(Arc<Membership>),
     Nearest(Arc<Nearest>),
-    Embedding(usize),
+    /// With the deviation that its vectors start at.
+    Embedding(usize, f32),
+    Cell(Recurrence, usize),
     /// The texts of the values.
     OneHot(Vec<Symbol>),
     /// Another network, whose weights are shared.

@@ -9,8 +9,8 @@ use std::sync::Arc;
 /// How a new row starts.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Initial {
-    /// Drawn from the standard normal distribution.
-    Normal,
+    /// Drawn from the normal distribution with this deviation.
+    Normal(f32),
     Values(Vec<f32>),
 }
 
@@ -40,9 +40,11 @@ impl Lookup {
         *values.rows.entry(key).or_insert_with(|| {
             match &self.initial {
                 Initial::Values(numbers) => values.numbers.extend_from_slice(numbers),
-                Initial::Normal => {
+                Initial::Normal(deviation) => {
                     let random = self.random.named(key.text());
-                    values.numbers.extend((0..self.table.width() as u64).map(|at| random.normal(at) as f32));
+                    values
+                        .numbers
+                        .extend((0..self.table.width() as u64).map(|at| deviation * random.normal(at) as f32));
                 }
             }
             values.keys.push(key);
@@ -52,6 +54,10 @@ impl Lookup {
 }
 
 impl Source for Lookup {
+    fn mixes_rows(&self) -> bool {
+        false
+    }
+
     fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {
         match &inputs[..] {
             [Input::Constants(keys)] => self.rows(keys, mode),

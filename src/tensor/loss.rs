@@ -11,13 +11,13 @@ pub fn with_gradient(numbers: &Tensor, gradient: Vec<f32>) -> Result<Tensor> {
     Ok(numbers.apply_op1(Known(Mutex::new(gradient)))?)
 }
 
-/// Rows of numbers that were computed off the tape. `backward`, if there is one, is given their gradient.
+/// Numbers that were computed off the tape. `backward`, if there is one, is given their gradient.
 pub fn from_outside(
     values: Vec<f32>,
-    width: usize,
-    backward: Option<impl Fn(&[f32]) + Send + Sync + 'static>,
+    shape: &[usize],
+    backward: Option<impl Fn(&[f32]) -> Result<()> + Send + Sync + 'static>,
 ) -> Result<Tensor> {
-    let shape = Shape::from((values.len() / width, width));
+    let shape = Shape::from(shape);
     Ok(match backward {
         Some(backward) => anchor(true)?.apply_op1(Outside(Mutex::new(values), shape, backward))?,
         None => Tensor::from_vec(values, shape, &Device::Cpu)?,
@@ -26,7 +26,7 @@ pub fn from_outside(
 
 struct Outside<F>(Mutex<Vec<f32>>, Shape, F);
 
-impl<F: Fn(&[f32])> CustomOp1 for Outside<F> {
+impl<F: Fn(&[f32]) -> Result<()>> CustomOp1 for Outside<F> {
     fn name(&self) -> &'static str {
         "from outside"
     }
@@ -39,7 +39,7 @@ impl<F: Fn(&[f32])> CustomOp1 for Outside<F> {
     }
 
     fn bwd(&self, _: &Tensor, _: &Tensor, slopes: &Tensor) -> candle_core::Result<Option<Tensor>> {
-        with_values(slopes, &self.2).map(|()| None)
+        with_values(slopes, &self.2)?.map(|()| None).map_err(|fault| candle_core::Error::Msg(fault.message))
     }
 }
 

@@ -4,8 +4,10 @@
 //! layers are single operations on that tape, made of the kernels in `kernels`.
 
 mod array;
+mod backward;
 mod batch;
 mod buffer;
+mod cell;
 mod chain;
 mod function;
 mod graph;
@@ -22,7 +24,10 @@ mod parameter;
 mod pass;
 mod plain;
 mod rows;
+mod rowwise;
 mod sample;
+mod schedule;
+mod shards;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -31,7 +36,8 @@ mod whitening;
 
 pub use array::{Array, Elements};
 pub use buffer::with_values;
-pub use function::Function;
+pub use cell::Recurrence;
+pub use function::{Function, Slice};
 pub use graph::{Constant, NodeId, Operation, SourceRef, TensorGraph};
 pub use kernels::Activation;
 pub use layer::{Layer, Link, Pooling, Window};
@@ -39,14 +45,16 @@ pub use lookup::{Initial, Lookup};
 pub use loss::{Backward, Detached, from_outside, with_gradient};
 pub use membership::{Family, Membership, Outline};
 pub use network::{Network, Scores};
-pub use optimizer::{Method, Optimizers};
+pub use optimizer::{Method, Optimizers, clip};
 pub use parameter::{Parameter, Parameters};
 pub use rows::Spread;
 pub use sample::{Nearest, Sample, Standard};
+pub use shards::{Member, run_together};
 pub use stage::Owner;
 
 use crate::diagnostic::{Fault, Result, fault};
 use crate::random::Stream;
+use buffer::Buffer;
 use candle_core::{Device, Tensor};
 
 /// Which form of each operation runs.
@@ -57,6 +65,8 @@ pub enum Kernels {
     Fused,
     /// Ordinary candle operations. Far slower, and the reference that the fused kernels are tested against.
     Plain,
+    /// Like `Plain`, with no batching: each operation of each example runs alone. The reference for batching.
+    Single,
 }
 
 #[derive(Clone, Copy)]
@@ -134,10 +144,44 @@ impl Input {
     }
 }
 
+/// Rows of numbers that are off the tape.
+pub struct Slab {
+    numbers: Buffer,
+    /// That of one row.
+    shape: Vec<usize>,
+    /// Whether its gradient is wanted.
+    is_tracked: bool,
+}
+
+impl Slab {
+    #[inline]
+    fn width(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+/// Takes a result's numbers and their gradient, and gives each input's gradient, or nothing for one that needs none.
+pub type SlabBackward = Box<dyn FnOnce(&[f32], Buffer) -> Vec<Buffer> + Send>;
+
 /// Anything that maps a batch of inputs to values and learns from their gradient: a network, a table of learnable
 /// numbers, or another learner. Its backward pass is whatever it puts on the result's tape.
 pub trait Source: Send + Sync {
     fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor>;
+
+    /// Whether a row's result may depend on the batch's other rows, or its gradient goes anywhere but to parameters.
+    fn mixes_rows(&self) -> bool {
+        true
+    }
+
+    /// Whether `on_slabs` may serve for this many inputs.
+    fn takes_slabs(&self, _inputs: usize) -> bool {
+        false
+    }
+
+    /// A way round the tape, which would clear and copy each gradient. `None` leaves it to `forward`.
+    fn on_slabs(&self, _inputs: Vec<Slab>, _mode: Mode) -> Result<Option<(Slab, Option<SlabBackward>)>> {
+        Ok(None)
+    }
 
     fn detached(&self, inputs: Vec<Input>, mode: Mode) -> Result<Detached> {
         Detached::of(self.forward(inputs, mode)?)

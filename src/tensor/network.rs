@@ -1,14 +1,17 @@
 //! A network: a graph of layers whose sizes come from its first input.
 
+use super::buffer::Buffer;
+use super::cell::Cell;
 use super::chain::Chain;
 use super::function::concatenate;
 use super::membership::Placed;
 use super::normalise::batch_norm;
-use super::rows::Rows;
+use super::rows::{Layout, Rows};
 use super::stage::{Kind, Owner, stages};
+use super::tiles::Tiles;
 use super::{
     Activation, Constant, Detached, Initial, Input, Layer, Link, Lookup, Membership, Mode, Nearest, Outline,
-    Parameters, Source,
+    Parameters, Slab, SlabBackward, Source,
 };
 use crate::diagnostic::{Result, Span, fault};
 use crate::term::Symbol;
@@ -31,11 +34,24 @@ enum Block {
     BatchNorm(usize),
     Nearest(Arc<Nearest>),
     Embedding(Lookup),
+    Cell(Cell),
     OneHot(Vec<Symbol>),
     Named(Arc<Network>),
     Residual(Vec<Block>),
     Branches(Vec<Vec<Block>>),
     Each(Vec<Block>),
+}
+
+impl Block {
+    fn mixes_rows(&self) -> bool {
+        match self {
+            Block::BatchNorm(_) => true,
+            Block::Named(network) => network.mixes_rows,
+            Block::Residual(inner) | Block::Each(inner) => inner.iter().any(Block::mixes_rows),
+            Block::Branches(branches) => branches.iter().flatten().any(Block::mixes_rows),
+            _ => false,
+        }
+    }
 }
 
 pub struct Network {
@@ -45,6 +61,7 @@ pub struct Network {
     blocks: Vec<Block>,
     /// Its last layer, if that makes probabilities.
     link: Option<Link>,
+    mixes_rows: bool,
     parameters: Arc<Parameters>,
 }
 
@@ -55,9 +72,16 @@ fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Blo
         *count += 1;
         let block = match layer {
             Layer::BatchNorm => Block::BatchNorm(*count),
-            Layer::Embedding(size) => {
+            Layer::Cell(kind, size) => Block::Cell(Cell::new(kind, size, *count, owner)?),
+            Layer::Embedding(size, deviation) => {
                 let name = format!("{}.{count}.embedding", owner.network);
-                Block::Embedding(Lookup::new(owner.parameters, &name, owner.network, &[size], Initial::Normal)?)
+                Block::Embedding(Lookup::new(
+                    owner.parameters,
+                    &name,
+                    owner.network,
+                    &[size],
+                    Initial::Normal(deviation),
+                )?)
             }
             Layer::Membership(function) => Block::Fused(Fused::Membership(*count, function, OnceLock::new())),
             Layer::Nearest(nearest) => Block::Nearest(nearest),
@@ -105,7 +129,7 @@ impl Network {
         let link = layers.pop_if(|last| matches!(last, Layer::Softmax | Layer::Activation(Activation::Sigmoid)));
         let link = link.map(|last| if matches!(last, Layer::Softmax) { Link::Softmax } else { Link::Sigmoid });
         let blocks = blocks(layers, &mut 0, Owner { parameters: &parameters, network: &name })?;
-        Ok(Network { name, span, blocks, link, parameters })
+        Ok(Network { name, span, mixes_rows: blocks.iter().any(Block::mixes_rows), blocks, link, parameters })
     }
 
     /// The link that it ends in, perhaps inside the network that is its last layer.
@@ -137,6 +161,9 @@ impl Network {
                 }
                 Block::Nearest(nearest) => one(nearest.forward(&joined(inputs)?)?),
                 Block::BatchNorm(number) => one(batch_norm(&joined(inputs)?, *number, owner, mode)?),
+                Block::Cell(cell) => {
+                    one(cell.plain(&inputs.into_iter().map(Input::into_tensor).collect::<Result<Vec<_>>>()?, mode)?)
+                }
                 Block::Embedding(lookup) => encoded(inputs, |keys| lookup.rows(keys, mode))?,
                 Block::OneHot(values) => encoded(inputs, |constants| one_hot(constants, values))?,
                 Block::Named(network) => network.outputs(inputs, mode, false)?,
@@ -198,6 +225,9 @@ impl Network {
                 Block::Fused(Fused::Membership(number, function, met)) if let Some(&width) = met.get() => {
                     penalised = Placed { function, number: *number, owner, width, learns }.penalised()?;
                 }
+                Block::Cell(cell) => {
+                    penalised = cell.weights.iter().map(|own| own.tensor(learns)).collect::<Result<_>>()?
+                }
                 Block::Residual(inner) | Block::Each(inner) => pending.extend(inner),
                 Block::Branches(branches) => pending.extend(branches.iter().flatten()),
                 _ => {}
@@ -212,6 +242,32 @@ impl Network {
             fault.message = format!("in the network {}, {}", self.name, fault.message);
         }
         fault.at(self.span)
+    }
+
+    /// Whether all but its link is one cell, or one run of layers on one input.
+    fn is_one_block(&self, inputs: usize) -> bool {
+        matches!((&self.blocks[..], inputs), ([Block::Cell(_)], _) | ([Block::Fused(Fused::Layers(..))], 1))
+    }
+
+    fn one_block(&self, mut inputs: Vec<Slab>, mode: Mode) -> Result<Option<(Slab, Option<SlabBackward>)>> {
+        let (owner, mode) = (Owner { parameters: &self.parameters, network: &self.name }, mode.numbered(0));
+        let (chain, x) = match &self.blocks[..] {
+            [Block::Cell(cell)] => return cell.fused(inputs, mode).map(Some).map_err(|fault| self.blame(fault)),
+            [Block::Fused(Fused::Layers(layers, built))]
+                if mode.training.is_some() || inputs[0].numbers.len() <= PIECE =>
+            {
+                let shape = if inputs[0].shape.is_empty() { &[1] } else { &inputs[0].shape[..] };
+                (chain_for(layers, built, shape, owner).map_err(|fault| self.blame(fault))?, inputs.remove(0))
+            }
+            _ => return Ok(None),
+        };
+        let (is_tracked, shape) = (x.is_tracked || chain.learns(mode), chain.output.clone());
+        let tiles =
+            Tiles::new(chain.clone(), Layout::plain(x.numbers.len() / x.width(), &chain.input), x.is_tracked, mode);
+        let numbers = Buffer::from(tiles.forward(&x.numbers));
+        let backward =
+            move |_: &[f32], dy: Buffer| vec![tiles.backward(&x.numbers, &dy).map(Buffer::from).unwrap_or_default()];
+        Ok(Some((Slab { numbers, shape, is_tracked }, is_tracked.then(|| Box::new(backward) as SlabBackward))))
     }
 
     fn batch(&self, inputs: Vec<Input>, mode: Mode, stops_at_link: bool) -> Result<Tensor> {
@@ -242,8 +298,20 @@ fn chain_for(
 }
 
 impl Source for Network {
+    fn mixes_rows(&self) -> bool {
+        self.mixes_rows
+    }
+
     fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {
         self.batch(inputs, mode, false)
+    }
+
+    fn takes_slabs(&self, inputs: usize) -> bool {
+        self.link.is_none() && self.is_one_block(inputs)
+    }
+
+    fn on_slabs(&self, inputs: Vec<Slab>, mode: Mode) -> Result<Option<(Slab, Option<SlabBackward>)>> {
+        self.one_block(inputs, mode)
     }
 }
 
@@ -251,8 +319,20 @@ impl Source for Network {
 pub struct Scores(pub Arc<Network>);
 
 impl Source for Scores {
+    fn mixes_rows(&self) -> bool {
+        self.0.mixes_rows
+    }
+
     fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {
         self.0.batch(inputs, mode, true)
+    }
+
+    fn takes_slabs(&self, inputs: usize) -> bool {
+        self.0.is_one_block(inputs)
+    }
+
+    fn on_slabs(&self, inputs: Vec<Slab>, mode: Mode) -> Result<Option<(Slab, Option<SlabBackward>)>> {
+        self.0.one_block(inputs, mode)
     }
 
     fn detached(&self, inputs: Vec<Input>, mode: Mode) -> Result<Detached> {

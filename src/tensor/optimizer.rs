@@ -1,6 +1,7 @@
 //! The optimisers, each as one pass over the rows that have a gradient.
 
-use super::kernels::vectorised;
+use super::kernels::{dot, vectorised};
+use super::parameter::Gradient;
 use super::{Parameter, Parameters, parallel};
 use hashbrown::HashMap;
 
@@ -57,6 +58,32 @@ impl Optimizers {
     }
 }
 
+/// Scales all gradients down, if need be, so that together they are at most this long.
+pub fn clip(parameters: &Parameters, most: f64) {
+    let all = parameters.all();
+    let each_row = |visit: &mut dyn FnMut(&mut [f32])| {
+        for parameter in &all {
+            let (mut gradient, width) = (parameter.gradient(), parameter.width());
+            let Gradient { numbers, touched } = gradient.settled();
+            touched.iter().for_each(|&row| visit(&mut numbers[row as usize * width..][..width]));
+        }
+    };
+    let mut squares = Vec::new();
+    each_row(&mut |row| {
+        squares.push(vectorised(
+            #[inline(always)]
+            || dot(row, row),
+        ))
+    });
+    // The order of a table's rows depends on which thread met them first.
+    squares.sort_by(f32::total_cmp);
+    let length = squares.into_iter().map(f64::from).sum::<f64>().sqrt();
+    if length > most {
+        let factor = (most / length) as f32;
+        each_row(&mut |row| row.iter_mut().for_each(|slope| *slope *= factor));
+    }
+}
+
 impl State {
     fn update(&mut self, parameter: &Parameter, method: Method) {
         let (gradient, values, width) = (&mut *parameter.gradient(), &mut *parameter.values_mut(), parameter.width());
@@ -70,8 +97,7 @@ impl State {
         second.resize(gradient.numbers.len(), start);
         self.steps.resize(gradient.numbers.len() / width, 0);
         values.is_trained = true;
-        gradient.touched.sort_unstable();
-        gradient.touched.dedup();
+        gradient.settled();
         for row in gradient.touched.drain(..).map(|row| row as usize) {
             self.steps[row] = self.steps[row].saturating_add(1);
             let [values, gradient, first, second] = [&mut values.numbers, &mut gradient.numbers, first, second]

@@ -40,6 +40,13 @@ pub fn for_each<T: Send>(items: impl ExactSizeIterator<Item = T> + Send, task: i
     });
 }
 
+/// The result of `task` for every item, in order.
+pub fn map<T: Send, R: Send>(items: impl ExactSizeIterator<Item = T> + Send, task: impl Fn(T) -> R + Sync) -> Vec<R> {
+    let mut results: Vec<Option<R>> = (0..items.len()).map(|_| None).collect();
+    for_each(items.zip(&mut results), |(item, result)| *result = Some(task(item)));
+    results.into_iter().flatten().collect()
+}
+
 /// A training step has several short parallel parts, and waking a sleeping thread for each costs as much as it saves.
 /// So one helper polls for work between them, giving way to any other process, and stops when none comes.
 fn keep_a_helper_awake() {

@@ -1,14 +1,15 @@
 //! Learnable numbers, by name.
 
 use super::buffer::with_values;
-use super::kernels::add_to;
+use super::kernels::{Dense, add_to, vectorised};
 use crate::diagnostic::{Result, fault};
 use crate::random::Stream;
 use crate::term::Symbol;
 use candle_core::{CpuStorage, CustomOp1, DType, Device, Layout, Shape, Tensor, Var};
 use hashbrown::HashMap;
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// The most numbers that one layer may have.
 pub const MAX_WEIGHTS: usize = 1 << 29;
@@ -21,6 +22,15 @@ pub struct Values {
     pub rows: HashMap<Symbol, u32>,
     /// Whether training has moved it, here or before it was saved.
     pub is_trained: bool,
+    transposed: OnceLock<Vec<f32>>,
+}
+
+impl Values {
+    /// A matrix with this many columns, transposed. It is kept until the numbers change.
+    pub fn transposed(&self, columns: usize) -> &[f32] {
+        self.transposed
+            .get_or_init(|| Dense { inputs: self.numbers.len() / columns, outputs: columns }.transposed(&self.numbers))
+    }
 }
 
 /// Gradients are added here in place, rather than returned through the tape, which would clear and add a whole
@@ -32,6 +42,15 @@ pub struct Gradient {
     pub touched: Vec<u32>,
 }
 
+impl Gradient {
+    /// With each touched row listed once.
+    pub fn settled(&mut self) -> &mut Gradient {
+        self.touched.sort_unstable();
+        self.touched.dedup();
+        self
+    }
+}
+
 pub struct Parameter {
     pub name: String,
     /// What an optimiser calls it by: its network, or its predicate.
@@ -41,7 +60,21 @@ pub struct Parameter {
     /// For weights that are worked out from others, the tensor that their gradient goes to.
     pub origin: Option<Tensor>,
     values: RwLock<Values>,
-    gradient: Mutex<Gradient>,
+    /// One for each shard of a batch.
+    gradients: [Mutex<Gradient>; SHARDS],
+}
+
+pub(super) const SHARDS: usize = 4;
+
+thread_local! {
+    static SHARD: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// Keeps the gradients that `work` adds apart from those of other shards, so that the sums have one order.
+pub(super) fn in_shard<T>(number: usize, work: impl FnOnce() -> T) -> T {
+    let (before, result) = (SHARD.replace(Some(number)), work());
+    SHARD.set(before);
+    result
 }
 
 /// What puts an operation on the tape when none of its inputs is.
@@ -60,7 +93,7 @@ impl Parameter {
             shape: shape.to_vec(),
             origin: None,
             values: RwLock::new(values),
-            gradient: Mutex::default(),
+            gradients: Default::default(),
         }
     }
 
@@ -80,7 +113,7 @@ impl Parameter {
         is_trained: bool,
     ) -> Parameter {
         let rows = keys.iter().copied().zip(0..).collect();
-        Parameter::new(name, group, shape, Values { numbers, keys, rows, is_trained })
+        Parameter::new(name, group, shape, Values { numbers, keys, rows, is_trained, ..Values::default() })
     }
 
     pub fn width(&self) -> usize {
@@ -92,11 +125,29 @@ impl Parameter {
     }
 
     pub fn values_mut(&self) -> RwLockWriteGuard<'_, Values> {
-        self.values.write().unwrap_or_else(PoisonError::into_inner)
+        let mut values = self.values.write().unwrap_or_else(PoisonError::into_inner);
+        values.transposed.take();
+        values
     }
 
+    /// Outside a shard, it takes in those of all the shards.
     pub fn gradient(&self) -> MutexGuard<'_, Gradient> {
-        self.gradient.lock().unwrap_or_else(PoisonError::into_inner)
+        let locked = |shard: usize| self.gradients[shard].lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut whole, width) = (locked(SHARD.get().unwrap_or(0)), self.width());
+        for mut part in (1..SHARDS).filter(|_| SHARD.get().is_none()).map(locked).filter(|own| !own.touched.is_empty())
+        {
+            let (Gradient { numbers, touched }, needed) = (part.settled(), whole.numbers.len());
+            whole.numbers.resize(needed.max(numbers.len()), 0.);
+            for start in touched.iter().map(|&row| row as usize * width) {
+                let pairs = whole.numbers[start..][..width].iter_mut().zip(&mut numbers[start..][..width]);
+                vectorised(
+                    #[inline(always)]
+                    || pairs.for_each(|(sum, own)| *sum += std::mem::take(own)),
+                );
+            }
+            whole.touched.append(touched);
+        }
+        whole
     }
 
     /// The gradient, about to be added to in these rows.

@@ -49,7 +49,7 @@ impl Pass<'_> {
     }
 
     fn drop_out(&self, at: usize, rate: f32, values: &mut [f32]) {
-        if let Some(random) = self.random.map(|random| random.numbered(at as u64)) {
+        if let Some(random) = self.random.filter(|_| rate > 0.).map(|random| random.numbered(at as u64)) {
             let first = self.rows.start * (values.len() / self.rows.len().max(1));
             super::kernels::vectorised(
                 #[inline(always)]

@@ -109,7 +109,7 @@ impl Evaluator<'_> {
                 (Some(x), Some(y)) => binary(name, x, y).map(Some),
                 _ => Ok(None),
             },
-            _ => Err(unknown_function(name, args.len())),
+            _ => self.value(args[0], depth)?.map(|_| Err(unknown_function(name, args.len()))).transpose(),
         }
     }
 }

@@ -18,6 +18,7 @@ mod mining;
 mod random_programs;
 mod tasks;
 mod theories;
+mod trees;
 
 use lgc::{Error, Options, Program, Report, Source};
 use std::path::Path;

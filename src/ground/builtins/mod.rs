@@ -114,6 +114,12 @@ impl Grounder<'_> {
                 self.world.output.text().push_str(&text);
                 true
             }
+            Builtin::Warn => {
+                let (message, item) = (self.text_argument(0)?, self.stored_alone(1)?);
+                let mut warnings = self.world.output.warnings();
+                warnings.entry(message.to_string()).or_default().insert(show(&self.store, item));
+                true
+            }
             Builtin::Raise => return Err(fault(self.format(0)?, self.text_argument(2)?)),
 
             Builtin::Holds => {
@@ -142,7 +148,12 @@ impl Grounder<'_> {
         let list = self.stored_alone(at)?;
         let items = self.store.as_list(list).ok_or_else(|| self.expected("a list of tensors", list))?;
         Function::named(name, items.len())?;
-        let combined = if items.is_empty() {
+        let combined = if let [only] = items[..]
+            && only.as_tensor().is_some()
+            && name != "concat"
+        {
+            Ok(only)
+        } else if items.is_empty() {
             self.lazy(Symbol::new("tensor"), &[Term::index(0)])
         } else {
             self.lazy(Symbol::new(name), &items)

@@ -1,10 +1,10 @@
 //! The operations that all connectives and aggregators are made of.
 
 use crate::tensor::kernels;
-use num_traits::Float;
+use crate::tensor::kernels::Factor;
 
 /// Training computes in `f32`, and queries in `f64`.
-pub trait Degree: Float + Default + Send + Sync + std::ops::AddAssign + 'static {
+pub trait Degree: Factor + Default + std::ops::AddAssign {
     fn of(value: f64) -> Self;
     fn wide(self) -> f64;
     fn logarithm(self) -> Self;

@@ -140,7 +140,7 @@ impl Crm {
             cases.iter().flat_map(|&case| self.wiring.scores(&gains, &self.holding[case as usize])).collect();
         let (wiring, weights, holding, cases) =
             (self.wiring.clone(), self.weights.clone(), self.holding.clone(), cases.to_vec());
-        let values = contrasted(scores.clone(), width);
+        let (values, shape) = (contrasted(scores.clone(), width), [cases.len(), width]);
         let backward = move |slopes: &[f32]| {
             let (mut votes, count) = (vec![0.; gains.votes.len()], wiring.outputs.len().max(1));
             for ((&case, slopes), scores) in cases.iter().zip(slopes.chunks(width)).zip(scores.chunks(wiring.classes)) {
@@ -150,8 +150,9 @@ impl Crm {
                 }
             }
             wiring.backward(&weights.values().numbers, &gains, &votes, &mut weights.gradient_of(&[0]).numbers);
+            Ok(())
         };
-        from_outside(values, width, mode.trains(&self.weights.group).then_some(backward))
+        from_outside(values, &shape, mode.trains(&self.weights.group).then_some(backward))
     }
 }
 

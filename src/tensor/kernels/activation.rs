@@ -12,8 +12,13 @@ pub enum Activation {
 }
 
 #[inline(always)]
-fn sigmoid(x: f32) -> f32 {
+pub fn sigmoid(x: f32) -> f32 {
     1. / (1. + exp(-x))
+}
+
+#[inline(always)]
+pub fn tanh(x: f32) -> f32 {
+    2. * sigmoid(2. * x) - 1.
 }
 
 #[inline(always)]
@@ -53,11 +58,7 @@ impl Activation {
                     |x| if x < 0. { exp(x) - 1. } else { x },
                 ),
                 Activation::Sigmoid => map(values, sigmoid),
-                Activation::Tanh => map(
-                    values,
-                    #[inline(always)]
-                    |x| 2. * sigmoid(2. * x) - 1.,
-                ),
+                Activation::Tanh => map(values, tanh),
             },
         )
     }

@@ -8,14 +8,15 @@ mod field;
 pub mod panel;
 mod pool;
 mod product;
+mod unpacked;
 
-pub use activation::{Activation, softmax, softmax_backward};
+pub use activation::{Activation, sigmoid, softmax, softmax_backward, tanh};
 pub use convolution::{Convolution, Geometry};
 pub use dense::Dense;
 pub use elementary::{exp, ln};
 pub use field::{Field, LEAST_DISTANCE, LEAST_SQUARE, Shape};
 pub use pool::Pool;
-pub use product::{Matrix, Product};
+pub use product::{Factor, Matrix, Product};
 
 use std::sync::LazyLock;
 
@@ -30,6 +31,13 @@ pub fn vectorised<T>(body: impl FnOnce() -> T) -> T {
 #[inline(always)]
 pub fn add_to<T: Copy + std::ops::AddAssign>(sums: &mut [T], values: &[T]) {
     sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += value);
+}
+
+#[inline(always)]
+pub fn dot(x: &[f32], y: &[f32]) -> f32 {
+    let ((xs, x_rest), (ys, y_rest), mut sums) = (x.as_chunks::<16>(), y.as_chunks::<16>(), [0.; 16]);
+    xs.iter().zip(ys).for_each(|(x, y)| (0..16).for_each(|lane| sums[lane] += x[lane] * y[lane]));
+    sums.iter().sum::<f32>() + x_rest.iter().zip(y_rest).map(|(x, y)| x * y).sum::<f32>()
 }
 
 /// Where a layer adds the gradients of its weights and of its bias.

@@ -177,7 +177,11 @@ impl Dense {
 
     /// The weights as `[outputs, inputs]`, which the backward pass takes.
     pub fn transposed(&self, weights: &[f32]) -> Vec<f32> {
-        (0..self.outputs).flat_map(|output| weights[output..].iter().step_by(self.outputs)).copied().collect()
+        let mut turned = vec![0.; weights.len()];
+        for (output, row) in turned.chunks_exact_mut(self.inputs).enumerate() {
+            row.iter_mut().zip(weights.chunks_exact(self.outputs)).for_each(|(own, from)| *own = from[output]);
+        }
+        turned
     }
 
     pub fn backward_panels(

@@ -4,15 +4,17 @@ use crate::tensor::parallel;
 use num_traits::Float;
 
 /// A product is cut into pieces of at least this many multiplications, and at least this many rows or columns.
-const PIECE: usize = 1 << 19;
+const PIECE: usize = 1 << 18;
 const PIECE_SIDE: usize = 32;
+/// The rows that are multiplied together. A piece that needs no packing can be that small.
+const BLOCK_ROWS: usize = 6;
 
 /// A matrix in a slice, with the distances between its rows and between its columns.
 #[derive(Clone, Copy)]
 pub struct Matrix<'a, T> {
-    values: &'a [T],
-    row: usize,
-    column: usize,
+    pub(super) values: &'a [T],
+    pub(super) row: usize,
+    pub(super) column: usize,
 }
 
 impl<'a, T> Matrix<'a, T> {
@@ -39,15 +41,34 @@ pub struct Product<'a, T> {
     pub accumulates: bool,
 }
 
-impl<'a, T: Float + Send + Sync + 'static> Product<'a, T> {
+/// A kind of number that has products.
+pub trait Factor: Float + Send + Sync + 'static {
+    /// The same product in `f32`, if it is one that needs no packing.
+    fn unpacked<'a>(product: Product<'a, Self>) -> Result<Product<'a, f32>, Product<'a, Self>> {
+        Err(product)
+    }
+}
+
+impl Factor for f64 {}
+
+impl Factor for f32 {
+    fn unpacked<'a>(product: Product<'a, f32>) -> Result<Product<'a, f32>, Product<'a, f32>> {
+        if product.suits_unpacked() { Ok(product) } else { Err(product) }
+    }
+}
+
+impl<'a, T: Factor> Product<'a, T> {
     fn work(&self) -> usize {
         self.out.len() * self.inner
     }
 
     fn pieces(self) -> impl Iterator<Item = Self> {
         let rows = self.out.len() / self.columns;
-        let pieces = (self.work() / PIECE).min(rows / PIECE_SIDE).clamp(1, 8);
-        let (step, Product { out, left, right, columns, inner, accumulates }) = (rows.div_ceil(pieces), self);
+        let pieces = (self.work() / PIECE)
+            .min(rows / if self.suits_unpacked() && size_of::<T>() == 4 { BLOCK_ROWS } else { PIECE_SIDE })
+            .clamp(1, 8);
+        let (step, Product { out, left, right, columns, inner, accumulates }) =
+            (rows.div_ceil(pieces).next_multiple_of(BLOCK_ROWS), self);
         out.chunks_mut(step * columns).enumerate().map(move |(piece, out)| {
             let left = Matrix { values: &left.values[piece * step * left.row..], ..left };
             Product { out, left, right, columns, inner, accumulates }
@@ -55,11 +76,14 @@ impl<'a, T: Float + Send + Sync + 'static> Product<'a, T> {
     }
 
     fn run(self) {
-        let Product { out, left, right, columns, inner, accumulates } = self;
-        let rows = out.len() / columns;
-        assert!(left.holds(rows, inner) && right.holds(inner, columns));
+        let rows = self.out.len() / self.columns;
+        assert!(self.left.holds(rows, self.inner) && self.right.holds(self.inner, self.columns));
         // SAFETY: `rows` is derived from `out`, and the assertion keeps every read inside its slice.
         unsafe {
+            let Product { out, left, right, columns, inner, accumulates } = match T::unpacked(self) {
+                Ok(product) => return product.run_unpacked(),
+                Err(product) => product,
+            };
             gemm::gemm(
                 rows,
                 columns,

@@ -1,0 +1,70 @@
+//! Runs the tensor graphs of many examples together. A recursion has too many small steps for threads to share each one,
+//! so there the examples are dealt into shards, and each shard is one thread's from start to end.
+
+use super::parameter::{SHARDS, in_shard};
+use super::{Array, Mode, NodeId, TensorGraph, from_outside, parallel, with_gradient, with_values};
+use crate::diagnostic::Result;
+use candle_core::Tensor;
+use std::ops::Range;
+
+/// A graph this deep counts as a recursion.
+const DEEP: u32 = 8;
+/// The operations from which there are two shards, and from which there are as many as can be.
+const FOR_TWO: usize = 1000;
+const FOR_ALL: usize = 30_000;
+
+/// One example's graph, the rows for its placeholders, and the nodes whose numbers are wanted.
+pub struct Member<'a, Wanted> {
+    pub template: &'a TensorGraph,
+    pub inputs: &'a [(u32, u32)],
+    pub wanted: Wanted,
+}
+
+/// One tensor that holds all the wanted numbers, and where each node's are in it.
+type Flat = (Tensor, Vec<Range<usize>>);
+
+fn run_shard<W: Iterator<Item = NodeId> + Clone>(members: &[Member<W>], arrays: &[Array], mode: Mode) -> Result<Flat> {
+    let (mut ids, mut wanted) = (Vec::new(), Vec::new());
+    let mut graph = TensorGraph::with_capacity(members.iter().map(|member| member.template.len()).sum());
+    for member in members {
+        ids.clear();
+        graph.include(member.template, member.inputs, &mut ids);
+        wanted.extend(member.wanted.clone().map(|node| ids[node as usize]));
+    }
+    graph.run(arrays, mode)?.flat(&wanted)
+}
+
+pub fn run_together<W>(members: &[Member<W>], arrays: &[Array], mode: Mode) -> Result<Flat>
+where
+    W: Iterator<Item = NodeId> + Clone + Sync,
+{
+    let (templates, mut before) = (|| members.iter().map(|member| member.template), 0);
+    let total: usize = templates().map(TensorGraph::len).sum();
+    if total < FOR_TWO || templates().all(|own| own.depth < DEEP) || templates().any(|own| own.mixes_rows) {
+        return run_shard(members, arrays, mode);
+    }
+    let count = if total < FOR_ALL { 2 } else { SHARDS };
+    let shard_of = |own: &TensorGraph| {
+        before += own.len();
+        (before - own.len().div_ceil(2)).min(total - 1) * count / total
+    };
+    let (numbers, mut rest): (Vec<usize>, _) = (templates().map(shard_of).collect(), members);
+    let shards: Vec<&[Member<W>]> =
+        numbers.chunk_by(|a, b| a == b).filter_map(|own| rest.split_off(..own.len())).collect();
+    let run = |(number, shard)| run_shard(shard, arrays, mode.numbered(number));
+    let (mut all, mut ranges, mut tensors) = (Vec::new(), Vec::new(), Vec::new());
+    for flat in parallel::map(shards.into_iter().enumerate(), run) {
+        let ((tensor, own), start) = (flat?, all.len());
+        ranges.extend(own.into_iter().map(|range| start + range.start..start + range.end));
+        with_values(&tensor, |values| all.extend_from_slice(values))?;
+        tensors.push((tensor, start..all.len()));
+    }
+    let (shape, is_tracked) = ([all.len()], tensors.iter().any(|own| own.0.track_op()));
+    let backward = move |slopes: &[f32]| {
+        let back = |(number, (tensor, range)): (usize, &(Tensor, Range<usize>))| {
+            in_shard(number, || Ok(with_gradient(tensor, slopes[range.clone()].to_vec())?.backward().map(drop)?))
+        };
+        parallel::map(tensors.iter().enumerate(), back).into_iter().collect()
+    };
+    Ok((from_outside(all, &shape, is_tracked.then_some(backward))?, ranges))
+}
