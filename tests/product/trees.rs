@@ -201,6 +201,6 @@ fn vectors_trees_and_predictions_are_written() {
     let array = candle_core::Tensor::read_npy(folder.path().join("out/points.npy")).unwrap();
     assert_eq!(array.to_vec2::<f32>().unwrap(), [[1., 2.], [2., 4.]]);
     assert_eq!(file("points.keys.csv").lines().skip(1).collect::<Vec<_>>(), ["'=a", "b"]);
-    assert!(file("sums.svg").contains("&lt;x&gt;"));
+    assert!(file("sums.svg").contains("&#60;x&#62;"));
     assert!(file("test.predictions.csv").contains("\"colour(a,blue)\",1,red,0.7"));
 }
