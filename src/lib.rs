@@ -39,8 +39,8 @@ pub use engine::{
 };
 pub use infer::theory::AxiomInstance;
 pub use learn::{
-    AdviceUse, Cell, Concept, Diagram, DiagramBox, Evaluation, Exported, FiredClause, Learned, Mined, MinedRule, Plot,
-    Progress, Reason, Table, Training,
+    AdviceUse, Bin, Cell, Concept, Course, Diagram, DiagramBox, Evaluation, Exported, FiredClause, History, Learned,
+    Mined, MinedRule, Plot, Progress, Reason, Reliability, Table, Training,
 };
 pub use limits::Limits;
 pub use program::{Logic, Semantics, bundled_program, bundled_programs};

@@ -11,7 +11,7 @@ const MAX_BYTES: u64 = 8 << 30;
 
 pub struct File {
     pub name: String,
-    path: PathBuf,
+    pub path: PathBuf,
     bundled: Option<&'static [u8]>,
     dataset: Option<String>,
 }
@@ -24,9 +24,13 @@ pub struct Instance {
 
 impl File {
     pub fn format(&self) -> Option<Format> {
+        if self.path.is_dir() {
+            return Some(Format::Images);
+        }
         match self.name.to_lowercase().trim_end_matches(".gz").rsplit_once('.')?.1 {
             "csv" | "tsv" => Some(Format::Csv),
             "conllu" => Some(Format::Conllu),
+            "png" | "jpg" | "jpeg" => Some(Format::Images),
             "vec" => Some(Format::Vectors),
             "pl" => Some(Format::Prolog),
             "npy" => Some(Format::Npy),
@@ -140,7 +144,17 @@ fn search(path: &Path, block: &DataBlock, spellings: Spellings) -> Vec<Spellings
         };
         found = found.into_iter().flat_map(descend).collect();
     }
-    found.into_iter().filter(|(path, _)| path.is_file()).map(|(_, spellings)| spellings).collect()
+    // Folders are of images. They count where the block says so, or where no file matches.
+    let wants_folders = if block.format == Some(Format::Images) {
+        found.iter().any(|own| own.0.is_dir())
+    } else {
+        !found.iter().any(|own| own.0.is_file())
+    };
+    found
+        .into_iter()
+        .filter(|(path, _)| if wants_folders { path.is_dir() } else { path.is_file() })
+        .map(|(_, spellings)| spellings)
+        .collect()
 }
 
 pub fn find(block: &DataBlock, datasets: Option<&Path>, store: &mut Store) -> Result<Vec<Instance>> {
@@ -164,7 +178,7 @@ pub fn find(block: &DataBlock, datasets: Option<&Path>, store: &mut Store) -> Re
             let pattern = file(location, datasets, |path| filled(path, block, &spellings))?;
             let is_open = split_at_variable(&pattern.name, block).is_some();
             let found = if is_open { search(&pattern.path, block, spellings) } else { vec![spellings] };
-            if found.is_empty() {
+            if found.is_empty() && !block.is_optional {
                 return Err(pattern.unreadable("no file matches"));
             }
             longer.extend(found);
@@ -186,5 +200,11 @@ pub fn find(block: &DataBlock, datasets: Option<&Path>, store: &mut Store) -> Re
         let files = block.from.iter().map(|location| file(location, datasets, |path| filled(path, block, spellings)));
         Ok(Instance { values, files: files.collect::<Result<_>>()? })
     };
-    all.iter().map(instance).collect()
+    let instances: Vec<Instance> = all.iter().map(instance).collect::<Result<_>>()?;
+    let is_absent = |file: &File| file.bundled.is_none() && matches!(file.path.try_exists(), Ok(false));
+    Ok(if block.is_optional && instances.iter().flat_map(|own| &own.files).all(is_absent) {
+        Vec::new()
+    } else {
+        instances
+    })
 }

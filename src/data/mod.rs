@@ -9,6 +9,7 @@ mod dialect;
 pub mod facts;
 mod files;
 mod numbers;
+mod pictures;
 mod vectors;
 
 use crate::diagnostic::{At, Result, fault, suggest};
@@ -28,6 +29,7 @@ pub struct Relation {
 enum Sheet {
     Text(csv::Table),
     Numbers(arrays::NumberArray),
+    Pictures(pictures::Pictures),
     /// The text of a format whose columns are fixed, their names, and its reader.
     Fixed(String, &'static [&'static str], Extractor),
     /// The text of a file of facts, and its reader.
@@ -43,8 +45,10 @@ enum Extracted {
 }
 
 fn open(file: &File, block: &DataBlock) -> Result<Sheet> {
-    let bytes = file.read()?;
-    match block.format.or_else(|| file.format()).unwrap_or_else(|| arrays::format_of(&bytes)) {
+    let format = block.format.or_else(|| file.format());
+    let bytes = if format == Some(Format::Images) && file.path.exists() { Vec::new() } else { file.read()? };
+    match format.unwrap_or_else(|| arrays::format_of(&bytes)) {
+        Format::Images => pictures::Pictures::read(&file.path, block.shape.as_deref()).map(Sheet::Pictures),
         Format::Csv => csv::Table::new(&bytes, &file.name, block).map(Sheet::Text),
         Format::Idx => arrays::read_idx(bytes, &file.name).map(Sheet::Numbers),
         Format::Npy => arrays::read_npy(&bytes, &file.name).map(Sheet::Numbers),
@@ -91,14 +95,16 @@ fn add_rows(
     // A matrix is one column of vectors, unless the block reads it column by column.
     let spreads =
         from_columns.len() > sheets.len() || from_columns.iter().any(|&at| block.arguments[at].selector.is_some());
+    let named = |file: &File, names: &[&str]| Heading {
+        file: file.name.clone(),
+        names: names.iter().map(ToString::to_string).collect(),
+        width: names.len(),
+    };
     let heading = |(sheet, file): (&Sheet, &File)| match sheet {
         Sheet::Text(table) => Heading { file: file.name.clone(), names: table.names.clone(), width: table.width },
         Sheet::Numbers(array) => Heading { file: file.name.clone(), names: Vec::new(), width: array.columns(spreads) },
-        Sheet::Fixed(_, names, _) => Heading {
-            file: file.name.clone(),
-            names: names.iter().map(ToString::to_string).collect(),
-            width: names.len(),
-        },
+        Sheet::Fixed(_, names, _) => named(file, names),
+        Sheet::Pictures(_) => named(file, &pictures::COLUMNS),
         Sheet::Facts(..) => Heading { file: file.name.clone(), names: Vec::new(), width: 1 },
     };
     let wanted =
@@ -108,25 +114,19 @@ fn add_rows(
         let (rows, extracted) = match sheet {
             Sheet::Text(table) => table.extract(wanted, store)?,
             Sheet::Numbers(array) => array.extract(wanted, spreads, store)?,
-            Sheet::Fixed(..) | Sheet::Facts(..)
+            Sheet::Fixed(..) | Sheet::Facts(..) | Sheet::Pictures(_)
                 if block.header.is_some() || block.separator.is_some() || block.skip > 0 =>
             {
                 return Err(fault("this format has its own layout", "leave out `header`, `separator` and `skip`"));
             }
+            Sheet::Pictures(_) if block.channels_last => {
+                return Err(fault("images have their channels first already", "leave out `channels`"));
+            }
+            Sheet::Pictures(pictures) => {
+                check_names(block, wanted, &pictures::COLUMNS).map(|()| pictures.extract(wanted, store))?
+            }
             Sheet::Fixed(text, names, read) => {
-                let is_unnamed = |own: &&Wanted| {
-                    let argument = &block.arguments[own.argument];
-                    names.len() > 2
-                        && argument.selector.is_none()
-                        && !columns::is_same_name(&argument.name, names[own.columns[0]])
-                };
-                if let Some(argument) = wanted.iter().find(is_unnamed).map(|own| &block.arguments[own.argument]) {
-                    return Err(fault(
-                        format!("no column is named `{}`", argument.name),
-                        suggest(&argument.name.to_lowercase(), names),
-                    )
-                    .at(argument.span));
-                }
+                check_names(block, if names.len() > 2 { wanted } else { &[] }, names)?;
                 read(&text, &file.name, wanted, store)?
             }
             Sheet::Facts(text, read) => {
@@ -169,6 +169,17 @@ fn add_rows(
         relation.rows.extend(columns.iter().zip(&instance.values).map(cell));
     }
     relation.count += count;
+    Ok(())
+}
+
+/// Where a format names its columns, an argument's place says nothing.
+fn check_names(block: &DataBlock, wanted: &[Wanted], names: &[&str]) -> Result<()> {
+    for (own, argument) in wanted.iter().map(|own| (own, &block.arguments[own.argument])) {
+        if argument.selector.is_none() && !columns::is_same_name(&argument.name, names[own.columns[0]]) {
+            let hint = suggest(&argument.name.to_lowercase(), names);
+            return Err(fault(format!("no column is named `{}`", argument.name), hint).at(argument.span));
+        }
+    }
     Ok(())
 }
 

@@ -38,7 +38,7 @@ pub fn prepare(mut array: Array, block: &DataBlock) -> Result<Array> {
     Ok(array)
 }
 
-fn channels_first<T: Copy>(values: &[T], pixels: usize, channels: usize) -> Vec<T> {
+pub fn channels_first<T: Copy>(values: &[T], pixels: usize, channels: usize) -> Vec<T> {
     let images = ArrayView3::from_shape((values.len() / (pixels * channels), pixels, channels), values);
     images.map(|images| images.permuted_axes([0, 2, 1]).iter().copied().collect()).unwrap_or_default()
 }

@@ -1,9 +1,9 @@
-//! Runs a program's `train`, `evaluate`, `cross_validate` and `mine` blocks.
+//! Runs a program's actions.
 
 use super::{Event, Problem, Program, Report};
-use crate::diagnostic::Result;
-use crate::infer::Runtime;
-use crate::learn::{self, Session, Setting, Situation};
+use crate::diagnostic::{Result, Span};
+use crate::infer::{Planner, Runtime};
+use crate::learn::{self, Calibrator, Session, Setting, Situation};
 use crate::program::{Action, Database, Evaluate, Sets, Train};
 
 impl Program {
@@ -18,17 +18,23 @@ impl Program {
     ) -> Result<Database> {
         let (declarations, mut session, mut database) =
             (&self.loaded.declarations, Session::default(), outer.database.clone());
+        let skips_training = self.options.model.is_some() && !self.options.keeps_training;
         for (number, action) in actions.iter().enumerate() {
             let plain = Situation::new(outer.networks.clone(), database.clone())?;
             let runtime = plain.runtime(runtime);
             let given = |sets: &Sets| Situation::new(outer.networks.clone(), learn::with_given(&runtime, &sets.given)?);
             let done = report.evaluations.len();
             match action {
-                Action::Train(Train { span, .. }) | Action::Folds(crate::program::Folds { span, .. })
-                    if self.options.model.is_some() && !self.options.keeps_training =>
-                {
-                    let hint = "add --keep-training to train it further";
-                    self.warn(report, "a model is loaded, so this block does not run", hint, Some(*span));
+                Action::Train(block) if !block.is_wanted => {}
+                Action::Train(block) if skips_training => self.warn_of_skipping(report, block.span),
+                Action::Folds(block) if skips_training => self.warn_of_skipping(report, block.span),
+                Action::Calibrate(block) => {
+                    let setting = Setting { situation: &given(&block.on)?, declarations, actions };
+                    let runtime = setting.situation.runtime(runtime);
+                    let calibrator = Calibrator::new(Planner::new(&runtime), setting, block)?;
+                    let (evaluation, warnings) = calibrator.finish(&outer.networks.parameters)?;
+                    report.warnings.extend(warnings.iter().map(|warning| Problem::new(warning, &self.sources)));
+                    report.evaluations.push(evaluation);
                 }
                 Action::Train(block) => {
                     if !block.resumes {
@@ -59,6 +65,11 @@ impl Program {
             report.evaluations[done..].iter().for_each(|last| observe(Event::Evaluated(last)));
         }
         Ok(database)
+    }
+
+    fn warn_of_skipping(&self, report: &mut Report, span: Span) {
+        let hint = "add --keep-training to train it further";
+        self.warn(report, "a model is loaded, so this block does not run", hint, Some(span));
     }
 
     fn train(

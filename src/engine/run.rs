@@ -167,7 +167,9 @@ impl Program {
     /// Warns of weights that were used just as they were drawn.
     fn with_warnings(&self, mut report: Report) -> Report {
         let (all, networks) = (self.base.networks.parameters.all(), self.base.networks.descriptions());
-        let is_used = |name: &&String| all.iter().any(|each| each.group == **name && !each.values().numbers.is_empty());
+        let is_used = |name: &&String| {
+            all.iter().any(|each| each.group == **name && !each.is_temperature() && !each.values().numbers.is_empty())
+        };
         for name in networks.keys().filter(is_used) {
             if all.iter().all(|each| each.group != *name || !each.values().is_trained) {
                 let hint = "train it with `lgc run --out DIR`, and load it with `--model DIR`";

@@ -4,6 +4,7 @@ use super::link::{self, Numbers};
 use super::{Plan, Runtime, Wide};
 use crate::diagnostic::{Result, fault};
 use crate::tensor::{Member, Mode, parallel, run_together, with_gradient, with_values};
+use crate::term::Symbol;
 use candle_core::Tensor;
 use std::ops::Range;
 
@@ -20,6 +21,9 @@ pub struct Posterior {
     /// Their standard errors, if they were estimated by sampling.
     pub errors: Vec<f64>,
 }
+
+pub trait Penalty: Fn(usize, f64) -> (f64, f64) + Sync {}
+impl<F: Fn(usize, f64) -> (f64, f64) + Sync> Penalty for F {}
 
 /// Plans whose tensors have been computed.
 pub struct Batch<'a> {
@@ -95,7 +99,36 @@ impl<'a> Batch<'a> {
     /// Each plan's loss, and one node on the tape that has the gradient of their sum. `penalty` takes a plan's position and the logarithm
     /// of its evidence's probability, and gives its loss and the loss's derivative by that. Where the probability is
     /// zero, the derivative is by the probability itself.
-    pub fn loss(&self, penalty: impl Fn(usize, f64) -> (f64, f64) + Sync) -> Result<(Vec<f64>, Tensor)> {
+    pub fn loss(&self, penalty: impl Penalty) -> Result<(Vec<f64>, Tensor)> {
+        let (losses, gradient) = self.slopes(penalty)?;
+        Ok((losses, with_gradient(&self.numbers, gradient)?))
+    }
+
+    /// For each number, the position in `models` of the model whose score it is. New models are added.
+    pub fn owners(&self, models: &mut Vec<Symbol>) -> Vec<Option<u32>> {
+        let mut owners = vec![None; self.numbers.elem_count()];
+        for (reading, range) in self.plans.iter().flat_map(|(plan, _)| &plan.readings).zip(&self.ranges) {
+            models.extend(reading.model.filter(|own| !models.contains(own)));
+            owners[range.clone()].fill(models.iter().position(|&own| Some(own) == reading.model).map(|at| at as u32));
+        }
+        owners
+    }
+
+    /// With each number multiplied by a factor: those numbers, each plan's loss, and the gradient of their sum.
+    pub fn rescaled(
+        &self,
+        factor: impl Fn(usize) -> f32,
+        penalty: impl Penalty,
+    ) -> Result<(Vec<f32>, Vec<f64>, Vec<f32>)> {
+        let scaled: Vec<f32> =
+            with_values(&self.numbers, |all| all.iter().enumerate().map(|(at, own)| own * factor(at)).collect())?;
+        let numbers = Tensor::new(&scaled[..], self.numbers.device())?;
+        let (losses, gradient) =
+            Batch { plans: self.plans.clone(), ranges: self.ranges.clone(), numbers }.slopes(penalty)?;
+        Ok((scaled, losses, gradient))
+    }
+
+    fn slopes(&self, penalty: impl Penalty) -> Result<(Vec<f64>, Vec<f32>)> {
         let results = self.map(|item, plan, numbers, probabilities| {
             let (evidence, slopes) = plan.gradient(&probabilities)?;
             let ((loss, scale), mut start) = (penalty(item, evidence.ln()), 0);
@@ -112,7 +145,6 @@ impl<'a> Batch<'a> {
         let results = results.into_iter().collect::<Result<Vec<_>>>()?;
         let mut gradient = vec![0.; self.numbers.elem_count()];
         results.iter().flat_map(|result| &result.1).for_each(|&(at, slope)| gradient[at] += slope as f32);
-        let losses: Vec<f64> = results.into_iter().map(|result| result.0).collect();
-        Ok((losses, with_gradient(&self.numbers, gradient)?))
+        Ok((results.into_iter().map(|result| result.0).collect(), gradient))
     }
 }

@@ -11,7 +11,7 @@ use super::{Posterior, Runtime};
 use crate::diagnostic::{At, Result, Span};
 use crate::ground::{Graph, Truth, Weights};
 use crate::tensor::{NodeId, SourceRef, TensorGraph};
-use crate::term::Store;
+use crate::term::{Store, Symbol};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -20,6 +20,8 @@ pub struct Reading {
     pub node: NodeId,
     /// How many numbers it must have.
     pub width: usize,
+    /// The model whose scores it is.
+    pub model: Option<Symbol>,
     pub span: Span,
 }
 
@@ -88,8 +90,15 @@ impl Plan {
         for variable in variables.iter().map(|&variable| &graph.variables[variable as usize]) {
             let span = runtime.database.choices[variable.rule as usize].span;
             lowering.span = Some(span);
+            let is_neural = matches!(variable.weights, Weights::Softmax { .. } | Weights::Sigmoid { .. });
             let weights = variable.weights.map(|tensor, width| {
-                plan.readings.push(Reading { node: lowering.output(tensor)?, width, span });
+                let node = lowering.output(tensor)?;
+                plan.readings.push(Reading {
+                    node,
+                    width,
+                    model: lowering.graph.model(node).filter(|_| is_neural),
+                    span,
+                });
                 Ok(plan.readings.len() - 1)
             });
             plan.choices.push((weights.at(span)?, span));
@@ -108,6 +117,11 @@ impl Plan {
 
     pub fn has_networks(&self) -> bool {
         self.choices.iter().any(|(weights, _)| matches!(weights, Weights::Softmax { .. } | Weights::Sigmoid { .. }))
+    }
+
+    /// The model of its one uncertain choice, if it has no other.
+    pub fn only_model(&self) -> Option<Symbol> {
+        self.readings.first().filter(|_| self.choices.len() == 1)?.model
     }
 
     /// What its tensors read that can learn.

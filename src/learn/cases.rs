@@ -15,7 +15,7 @@ use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 /// The cases that are predicted at a time.
-const BATCH: usize = 256;
+pub(super) const BATCH: usize = 256;
 
 #[derive(Default)]
 pub struct Predictions {
@@ -56,30 +56,38 @@ pub fn majority(store: &mut Store, examples: &[&Example]) -> f64 {
 }
 
 /// A case's answers and their values.
-struct Predicted {
-    answers: Vec<Term>,
-    values: Vec<Wide>,
+pub(super) struct Predicted {
+    pub answers: Vec<Term>,
+    pub values: Vec<Wide>,
     /// Absent for an atom of a learned predicate.
-    instance: Option<Instance>,
+    pub instance: Option<Instance>,
 }
 
-fn predict(planner: &mut Planner, situation: &Situation, cases: &[Vec<&Example>]) -> Result<Vec<Predicted>> {
-    let atoms: Vec<Term> = cases.iter().map(|case| case[0].open).collect();
-    let direct = direct::answers(situation, &mut planner.grounder.store, &atoms).at(cases[0][0].span)?;
-    planner.expect(atoms.into_iter());
-    let others = cases.iter().zip(&direct).filter(|each| each.1.is_none()).map(|each| each.0[0]);
-    let instances = others.map(|first| planner.answers(first.open).at(first.span)).collect::<Result<Vec<_>>>()?;
+pub(super) fn predict_planned<'a>(
+    planner: &mut Planner,
+    cases: impl Iterator<Item = &'a Example> + Clone,
+) -> Result<Vec<Predicted>> {
+    planner.expect(cases.clone().map(|own| own.open));
+    let instances = cases.map(|first| planner.answers(first.open).at(first.span)).collect::<Result<Vec<_>>>()?;
     let (mut posteriors, largest) = (Vec::new(), instances.iter().map(|own| own.plan().tensor_nodes()).sum::<usize>());
     for some in instances.chunks(instances.len().div_ceil(largest.div_ceil(MOST_NODES).max(1)).max(1)) {
         posteriors.extend(
             Batch::run(planner.runtime, some.iter().map(Instance::item), planner.runtime.testing())?.posteriors()?,
         );
     }
-    let mut planned = instances.into_iter().zip(posteriors).map(|(instance, posterior)| Predicted {
+    let predicted = |(instance, posterior): (Instance, crate::infer::Posterior)| Predicted {
         answers: instance.answers().to_vec(),
         values: posterior.queries,
         instance: Some(instance),
-    });
+    };
+    Ok(instances.into_iter().zip(posteriors).map(predicted).collect())
+}
+
+fn predict(planner: &mut Planner, situation: &Situation, cases: &[Vec<&Example>]) -> Result<Vec<Predicted>> {
+    let atoms: Vec<Term> = cases.iter().map(|case| case[0].open).collect();
+    let direct = direct::answers(situation, &mut planner.grounder.store, &atoms).at(cases[0][0].span)?;
+    let others = cases.iter().zip(&direct).filter(|each| each.1.is_none()).map(|each| each.0[0]);
+    let mut planned = predict_planned(planner, others)?.into_iter();
     let unplanned = |answers: direct::Answers| {
         let (answers, values) =
             answers.into_iter().map(|(answer, log)| (answer, Wide::of(log.max(-700.).exp()))).unzip();
@@ -191,6 +199,16 @@ impl Predictions {
             case.iter().map(position).zip(case.iter().map(|example| example.target)).collect();
         let log = |answer: Option<usize>| answer.map_or(f64::NEG_INFINITY, |answer| values[answer].ln().min(0.));
         scores.examples.extend(labels.iter().map(|&(answer, target)| (log(answer), target)));
+        // The sum of `(p - t)^2` over the answers, where a label that is no answer has `p` 0.
+        let squares: f64 = values.iter().map(|value| value.to_f64().powi(2)).sum();
+        let brier = |&(answer, target): &(Option<usize>, f64)| target * (target - 2. * log(answer).exp());
+        let is_repeated =
+            case.len() > 1 && case.iter().map(|example| example.atom).collect::<HashSet<_>>().len() < case.len();
+        if is_repeated || case[0].open.is_ground() {
+            scores.briers.extend(labels.iter().map(|label| squares + brier(label)));
+        } else {
+            scores.briers.push(squares + labels.iter().map(brier).sum::<f64>());
+        }
         let best = (0..values.len())
             .filter(|&at| !values[at].is_zero())
             .reduce(|best, at| if values[at].exceeds(values[best]) { at } else { best });
@@ -200,7 +218,7 @@ impl Predictions {
             scores
                 .predictions
                 .extend(labels.iter().map(|&(_, target)| (confidence.max(1. - confidence), is_true == (target > 0.5))));
-        } else if case.len() > 1 && case.iter().map(|example| example.atom).collect::<HashSet<_>>().len() < case.len() {
+        } else if is_repeated {
             // The same label twice is not a set of right answers, but separate observations.
             scores
                 .predictions

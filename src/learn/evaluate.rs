@@ -4,8 +4,9 @@ use super::cases::{Predictions, majority};
 use super::examples::{Example, examples, theories};
 use super::fidelity::explanatory_fidelity;
 use super::metrics::{macro_f1, mean};
+use super::permutation::by_network;
 use super::plot::plot;
-use super::{Exported, Mined, Plot, Setting, Situation, Table};
+use super::{Exported, Mined, Plot, Reliability, Setting, Situation, Table};
 use crate::diagnostic::{At, Result, fault};
 use crate::infer::{Planner, Runtime};
 use crate::program::{Evaluate, Metric, Semantics};
@@ -14,7 +15,7 @@ use crate::term::Term;
 use hashbrown::{HashMap, HashSet};
 use std::sync::Arc;
 
-/// The results of an `evaluate`, `cross_validate` or `mine` block.
+/// The results of an `evaluate`, `calibrate`, `cross_validate` or `mine` block.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Evaluation {
@@ -36,6 +37,10 @@ pub struct Evaluation {
     pub plot: Option<Arc<Plot>>,
     /// Present if the block asks for them.
     pub predictions: Option<Arc<Table>>,
+    /// With `ece` or `mce`, that of the whole model, and with `network_ece` that of each network.
+    pub reliability: Vec<Reliability>,
+    /// The networks whose classes were learnt permuted, and were aligned before they were measured.
+    pub permuted: Vec<String>,
     /// Present for an `export` block.
     pub exported: Option<Arc<Exported>>,
     /// Present for a `mine` block.
@@ -72,17 +77,43 @@ impl Evaluation {
 }
 
 /// Groups items in order of first appearance.
-fn grouped<'a>(
-    examples: impl IntoIterator<Item = &'a Example>,
-    key: impl Fn(&Example) -> Term,
-) -> Vec<Vec<&'a Example>> {
-    let (mut positions, mut groups) = (HashMap::new(), Vec::<Vec<&Example>>::new());
-    for example in examples {
-        let position = *positions.entry(key(example)).or_insert(groups.len());
+pub(super) fn grouped<T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> Term) -> Vec<Vec<T>> {
+    let (mut positions, mut groups) = (HashMap::new(), Vec::<Vec<T>>::new());
+    for item in items {
+        let position = *positions.entry(key(&item)).or_insert(groups.len());
         groups.resize_with(groups.len().max(position + 1), Vec::new);
-        groups[position].push(example);
+        groups[position].push(item);
     }
     groups
+}
+
+/// Adds the metrics of each network on its labelled inputs, and their means.
+fn add_networks(planner: &mut Planner, setting: Setting, block: &Evaluate, all: &mut Evaluation) -> Result<()> {
+    let Some(sets) = &block.labels else { return Ok(()) };
+    let mut examples = examples(planner, &setting.declarations.examples, sets)?;
+    let (networks, other) = by_network(planner, &examples)?;
+    if let Some(example) = other {
+        let message =
+            format!("{} is not the label of one network's input", show(&planner.grounder.store, example.atom));
+        return Err(fault(message, "give such examples, as `digit(X, ?D)` is, in `labels = Set.`").at(example.span));
+    }
+    let mut scored = Vec::new();
+    for network in &networks {
+        all.permuted.extend(network.align(&mut examples).then(|| network.model.to_string()));
+        let cases = grouped(network.examples.iter().map(|&at| &examples[at]), |example| example.open);
+        scored
+            .push((network.model.to_string(), Predictions::of(planner, setting.situation, &cases, &[], block)?.scores));
+    }
+    for (name, metric) in block.metrics.iter().filter_map(|own| Some((own.name(), own.of_each_network()?))) {
+        let each =
+            || scored.iter().filter_map(|(model, scores)| Some((format!("{name}({model})"), scores.metric(metric)?)));
+        all.metrics.push((name.to_string(), mean(each().map(|own| own.1))));
+        all.metrics.extend(each().filter(|_| scored.len() > 1));
+    }
+    if block.metrics.contains(&Metric::NetworkCalibrationError) {
+        all.reliability.extend(scored.into_iter().map(|(name, scores)| Reliability { name, bins: scores.bins() }));
+    }
+    Ok(())
 }
 
 fn evaluate_group(
@@ -102,6 +133,7 @@ fn evaluate_group(
             Metric::LabelPrecision => values.extend(
                 totals.precisions().map(|(at, value)| (format!("{name}({})", show(store, rankings.labels[at])), value)),
             ),
+            _ if metric.of_each_network().is_some() => {}
             Metric::MacroF1 => values.push((name, macro_f1(store, &labels, &block.ignored))),
             Metric::Majority => values.push((name, majority(store, group))),
             Metric::ExplanatoryFidelity if let Some((theory, span)) = block.theory => {
@@ -113,7 +145,9 @@ fn evaluate_group(
         }
     }
     let (name, goals): (_, Vec<Term>) = (show(store, group[0].group), cases.iter().map(|case| case[0].open).collect());
+    let is_drawn = metrics.iter().any(|own| matches!(own, Metric::CalibrationError | Metric::WorstCalibrationError));
     Ok(Evaluation {
+        reliability: Vec::from_iter(is_drawn.then(|| Reliability { name: name.clone(), bins: scores.bins() })),
         name,
         semantics: planner.semantics,
         metrics: values,
@@ -184,7 +218,9 @@ pub fn evaluate_with(planner: &mut Planner, setting: Setting, block: &Evaluate) 
         .extend(levels.into_iter().reduce(f64::min).map(|least| (Metric::Satisfaction.name().to_string(), least)));
     all.assumed_negatives = assumed_negatives;
     if !has_groups {
-        (all.plot, all.predictions) = all.groups.pop().map(|only| (only.plot, only.predictions)).unwrap_or_default();
+        let only = all.groups.pop().unwrap_or_default();
+        (all.plot, all.predictions, all.reliability) = (only.plot, only.predictions, only.reliability);
     }
+    add_networks(planner, setting, block, &mut all).at(block.span)?;
     Ok(all)
 }

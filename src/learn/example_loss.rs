@@ -19,7 +19,7 @@ const LOOK_AHEAD: usize = 64;
 
 /// A loss as a function of one goal's probability, or of a predicted number.
 #[derive(Clone, Copy)]
-enum Penalty {
+pub(super) enum Penalty {
     /// `scale * ln(reference / p)`
     Surprise { scale: f64, log_reference: f64 },
     /// `scale * (p - target)^2`
@@ -39,7 +39,7 @@ impl Penalty {
     }
 
     /// The loss, and its derivative by the logarithm of the probability or, at zero, by the probability.
-    fn at(self, log: f64) -> (f64, f64) {
+    pub(super) fn at(self, log: f64) -> (f64, f64) {
         match self {
             Penalty::Surprise { scale, log_reference } => (scale * (log_reference - log), -scale),
             Penalty::Squared { scale, target } => (
@@ -77,7 +77,7 @@ pub struct ExampleLoss {
 
 /// Each with whether it is of the example's negation, which has its own circuit, since 1 - p loses all its digits as p
 /// nears 1.
-fn penalties(example: &Example, number: Option<f64>) -> impl Iterator<Item = (bool, Penalty)> {
+pub(super) fn penalties(example: &Example, number: Option<f64>) -> impl Iterator<Item = (bool, Penalty)> {
     let Example { target, weight: scale, .. } = *example;
     let surprise =
         |share: f64, log_reference| (share > 0.).then_some(Penalty::Surprise { scale: scale * share, log_reference });
@@ -108,7 +108,7 @@ pub fn add_negatives(planner: &mut Planner, examples: &mut Vec<Example>) -> Resu
     Ok(())
 }
 
-fn unprovable(planner: &Planner, example: &Example, goal: Term) -> Fault {
+pub(super) fn unprovable(planner: &Planner, example: &Example, goal: Term) -> Fault {
     let (store, atom) = (&planner.grounder.store, show(&planner.grounder.store, example.atom));
     let message = match store.parts(goal) {
         _ if goal == example.atom => format!("the example {atom} has no proof"),

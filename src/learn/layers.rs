@@ -7,10 +7,10 @@ use crate::ground::{Grounder, Truth};
 use crate::infer::constant;
 use crate::program::Module;
 use crate::syntax::{Writer, show};
-use crate::tensor::{Activation, Layer, Owner, Pooling, Recurrence, Window};
+use crate::tensor::{Activation, Layer, Owner, Pooling, Recurrence, Start, Window};
 use crate::term::{Number, Symbol, Term, arithmetic};
 
-const FORMS: [&str; 25] = [
+const FORMS: [&str; 36] = [
     "linear(Outputs)",
     "conv(Channels, Size)",
     "max_pool(Size)",
@@ -36,6 +36,17 @@ const FORMS: [&str; 25] = [
     "branches(Lists)",
     "each(Layers)",
     "mlp(Sizes)",
+    "frozen(Layers)",
+    "pretrained(File, Name, Layers)",
+    "crop(Top, Left, Height, Width)",
+    "resize(Height, Width)",
+    "pad(Pixels)",
+    "global_avg_pool",
+    "normalize(Means, Deviations)",
+    "random_affine(Deviation)",
+    "random_rotation(Degrees)",
+    "random_shift(Pixels)",
+    "random_flip",
 ];
 pub const MAX_SIZE: i64 = 1 << 24;
 const MAX_WINDOW: i64 = 256;
@@ -52,6 +63,8 @@ pub struct LayerReader<'a, 'p> {
     pub earlier: Earlier,
     /// That of the network being read.
     pub name: &'a str,
+    /// That of the file which declares it.
+    pub folder: &'a std::path::Path,
 }
 
 impl LayerReader<'_, '_> {
@@ -69,7 +82,7 @@ impl LayerReader<'_, '_> {
         }
     }
 
-    fn list(&self, term: Term) -> Result<Vec<Term>> {
+    pub(super) fn list(&self, term: Term) -> Result<Vec<Term>> {
         let items = self.grounder.store.as_list(term).filter(|items| !items.is_empty());
         items.ok_or_else(|| {
             fault(
@@ -181,10 +194,25 @@ impl LayerReader<'_, '_> {
             ("gru_cell", &[size]) => Layer::Cell(Recurrence::Gru, self.number(size, 1..=MAX_SIZE)?),
             ("lstm_cell", &[size]) => Layer::Cell(Recurrence::Lstm, self.number(size, 1..=MAX_SIZE)?),
             ("one_hot", &[values]) => Layer::OneHot(self.values(values)?),
-            ("residual" | "each" | "branches", &[inner]) => {
+            _ if let Some(layer) = self.image_layer(name, &args)? => layer,
+            ("pretrained", &[file, key, inner]) => {
+                let (Some(file), Some(key)) = (file.as_text(), key.as_text()) else {
+                    return Err(self.wrong(term, "write pretrained(\"file.safetensors\", \"name\", Layers)"));
+                };
+                self.description.pop();
+                let (file, layers) = (self.networks.weight_file(self.folder.join(file)), self.layers(inner)?);
+                let is_list = layers.len() > 1 || self.grounder.store.as_list(inner).is_some();
+                Layer::Pretrained(Start { file, name: key.to_string(), position: is_list.then_some(0) }, layers)
+            }
+            ("residual", &[inner, shortcut]) => {
+                (self.description[described], self.earlier) = (name.to_string(), Earlier::Other);
+                Layer::Residual([self.inner(inner)?, self.inner(shortcut)?])
+            }
+            ("residual" | "each" | "branches" | "frozen", &[inner]) => {
                 (self.description[described], self.earlier) = (name.to_string(), Earlier::Other);
                 match name {
-                    "residual" => Layer::Residual(self.inner(inner)?),
+                    "residual" => Layer::Residual([self.inner(inner)?, Vec::new()]),
+                    "frozen" => Layer::Frozen(self.inner(inner)?),
                     "each" => Layer::Each(self.inner(inner)?),
                     _ => Layer::Branches(
                         self.list(inner)?.into_iter().map(|branch| self.inner(branch)).collect::<Result<_>>()?,

@@ -11,7 +11,7 @@ use crate::limits::Limits;
 use crate::program::{Database, LearnBlock, Learning};
 use crate::random::Stream;
 use crate::tensor::{Input, Mode, Parameters, Source, from_outside};
-use crate::term::{Store, Term, hash_words};
+use crate::term::{Store, Symbol, Term, hash_words};
 use candle_core::Tensor;
 use hashbrown::HashTable;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -177,6 +177,13 @@ impl Learner {
 
     /// A row of scores for each of some cases.
     pub fn scores(&self, cases: &[u32], mode: Mode) -> Result<Tensor> {
+        let is_growing = self.cases().sink.is_some();
+        let scores = self.own_scores(cases, mode)?;
+        // Clauses are grown on the model's own scale.
+        if is_growing { Ok(scores) } else { self.parameters().tempered(&self.block().indicator(), scores) }
+    }
+
+    fn own_scores(&self, cases: &[u32], mode: Mode) -> Result<Tensor> {
         let (known, width) = (self.cases(), self.width);
         let scores = match &mut *self.method_mut() {
             Method::Untrained => vec![0.; cases.len() * width],
@@ -208,7 +215,8 @@ impl Learner {
             Method::Boosted(boosted) => boosted.predict(self, heads),
             Method::Composed(crm) => crm.predict(self, heads)?,
         };
-        self.coverage.world.check().map(|()| scores)
+        let temperature = f64::from(self.parameters().temperature(&self.block().indicator()));
+        self.coverage.world.check().map(|()| scores.into_iter().map(|score| score / temperature).collect())
     }
 
     /// From now until `slopes`, backward passes add up the gradient of each case's scores.
@@ -243,6 +251,15 @@ impl Learner {
     }
 
     pub fn reason(&self, head: &[Value]) -> Result<Reason> {
+        let (mut reason, temperature) =
+            (self.own_reason(head)?, self.parameters().temperature(&self.block().indicator()));
+        reason
+            .summary
+            .extend((temperature != 1.).then(|| format!("; its temperature {temperature:.4} then divides the score")));
+        Ok(reason)
+    }
+
+    fn own_reason(&self, head: &[Value]) -> Result<Reason> {
         match &*self.method() {
             Method::Untrained => {
                 Ok(Reason { atom: self.atom(head, None), summary: "it is untrained".into(), clauses: Vec::new() })
@@ -286,6 +303,10 @@ impl Learner {
 }
 
 impl Source for Learner {
+    fn model(&self) -> Option<Symbol> {
+        Some(Symbol::new(&self.block().indicator()))
+    }
+
     fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {
         if inputs.len() != self.head() {
             return Err(fault(

@@ -16,6 +16,36 @@ pub struct Scores {
     pub examples: Vec<(f64, f64)>,
     /// Each predicted number and its label, or each example's probability and its target.
     pub pairs: Vec<[f64; 2]>,
+    pub briers: Vec<f64>,
+}
+
+/// Accuracy against confidence.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reliability {
+    /// That of the network, or of the evaluation for the whole model.
+    pub name: String,
+    /// Equal ranges of confidence, from 0 to 1.
+    pub bins: Vec<Bin>,
+}
+
+/// The predictions in one range of confidence.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Bin {
+    /// How many there are.
+    pub cases: usize,
+    /// Their mean confidence.
+    pub confidence: f64,
+    /// The share of them that are right.
+    pub accuracy: f64,
+}
+
+impl Bin {
+    /// How far accuracy and confidence are apart.
+    pub fn gap(&self) -> f64 {
+        (self.accuracy - self.confidence).abs()
+    }
 }
 
 pub fn mean(values: impl Iterator<Item = f64>) -> f64 {
@@ -23,7 +53,7 @@ pub fn mean(values: impl Iterator<Item = f64>) -> f64 {
 }
 
 /// 0 if either side is constant.
-fn correlation(sides: [Array1<f64>; 2]) -> f64 {
+pub fn correlation(sides: [Array1<f64>; 2]) -> f64 {
     let [a, b] = sides.map(|side| &side - side.mean().unwrap_or(0.));
     Some(a.dot(&b) / (a.dot(&a) * b.dot(&b)).sqrt()).filter(|value| value.is_finite()).unwrap_or(0.)
 }
@@ -53,6 +83,22 @@ pub fn macro_f1(store: &Store, labels: &[[Term; 2]], ignored: &[Term]) -> f64 {
 }
 
 impl Scores {
+    pub fn bins(&self) -> Vec<Bin> {
+        let mut bins = vec![Bin::default(); BINS];
+        for &(confidence, is_right) in &self.predictions {
+            let bin = &mut bins[((confidence * BINS as f64).ceil() as usize).clamp(1, BINS) - 1];
+            *bin = Bin {
+                cases: bin.cases + 1,
+                confidence: bin.confidence + confidence,
+                accuracy: bin.accuracy + f64::from(is_right),
+            };
+        }
+        let share = |sum: f64, bin: &Bin| sum / bin.cases.max(1) as f64;
+        bins.iter()
+            .map(|bin| Bin { confidence: share(bin.confidence, bin), accuracy: share(bin.accuracy, bin), ..*bin })
+            .collect()
+    }
+
     /// Absent for a metric that is not over these.
     pub fn metric(&self, metric: Metric) -> Option<f64> {
         let weighted = |share: f64, log: f64| if share > 0. { share * log } else { 0. };
@@ -61,13 +107,11 @@ impl Scores {
                 mean(self.predictions.iter().map(|&(_, is_right)| f64::from(is_right)))
             }
             Metric::CalibrationError => {
-                let mut gaps = Array1::<f64>::zeros(BINS);
-                for &(confidence, is_right) in &self.predictions {
-                    gaps[((confidence * BINS as f64).ceil() as usize).clamp(1, BINS) - 1] +=
-                        f64::from(is_right) - confidence;
-                }
-                gaps.abs().sum() / self.predictions.len().max(1) as f64
+                self.bins().iter().map(|bin| bin.cases as f64 * bin.gap()).sum::<f64>()
+                    / self.predictions.len().max(1) as f64
             }
+            Metric::WorstCalibrationError => self.bins().iter().map(Bin::gap).fold(0., f64::max),
+            Metric::Brier => mean(self.briers.iter().copied()),
             Metric::NegativeLogLikelihood => mean(
                 self.examples
                     .iter()
@@ -96,10 +140,12 @@ mod tests {
             predictions: vec![(0.9, true), (0.9, false), (0.55, true), (1., true)],
             examples: vec![(0.5f64.ln(), 1.), (0.2f64.ln(), 0.)],
             pairs: vec![[0.5, 1.], [0.2, 0.]],
+            briers: Vec::new(),
         };
         let close =
             |metric, expected: f64| assert!((scores.metric(metric).unwrap() - expected).abs() < 1e-12, "{metric:?}");
         close(Metric::Accuracy, 0.75);
+        close(Metric::WorstCalibrationError, 0.45);
         close(Metric::CalibrationError, (0.8 + 0.45) / 4.);
         close(Metric::NegativeLogLikelihood, -(0.5f64.ln() + 0.8f64.ln()) / 2.);
         close(Metric::AbsoluteError, 0.35);

@@ -65,7 +65,7 @@ impl Model {
             args.iter().fold(quoted(name) + "(", |text, &arg| text + &writer.text(arg) + ", ")
         });
         let clauses = match (&self.forest, &self.features) {
-            (Some(forest), _) => forest.program(block, &self.classes),
+            (Some(forest), _) => forest.program(block, &self.classes, parameters),
             (_, features) => features.as_ref()?.program(block, &self.classes, parameters, rows).ok()?,
         };
         let is_own = |&(name, arity): &(&str, usize)| {

@@ -6,13 +6,16 @@ use crate::diagnostic::{At, Fault, Result, Span, fault, suggest};
 use crate::ground::{Grounder, Output};
 use crate::infer::{Learners, Runtime};
 use crate::limits::Limits;
-use crate::program::{Database, LearnBlock, Loaded};
+use crate::program::{Database, LearnBlock, Loaded, NetworkDeclaration};
 use crate::random::Stream;
 use crate::syntax::{Operators, Writer, show};
-use crate::tensor::{Array, Initial, Kernels, Link, Lookup, Mode, Network, Parameter, Parameters, Scores, SourceRef};
+use crate::tensor::{
+    Array, Initial, Kernels, Link, Lookup, Mode, Network, Parameter, Parameters, Scores, SourceRef, WeightFile,
+};
 use crate::term::{Store, Term};
 use candle_core::Tensor;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 #[derive(Default)]
@@ -20,6 +23,7 @@ struct Built {
     /// By name: the network, and its scores.
     networks: BTreeMap<String, (Arc<Network>, SourceRef)>,
     tables: BTreeMap<String, SourceRef>,
+    files: BTreeMap<PathBuf, Arc<WeightFile>>,
     /// The layers of each network that has been built or loaded, as text.
     descriptions: BTreeMap<String, String>,
 }
@@ -122,6 +126,10 @@ impl Networks {
         self.built.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub(super) fn weight_file(&self, path: PathBuf) -> Arc<WeightFile> {
+        self.built().files.entry(path.clone()).or_insert_with(|| Arc::new(WeightFile::new(path))).clone()
+    }
+
     pub fn descriptions(&self) -> BTreeMap<String, String> {
         self.built().descriptions.clone()
     }
@@ -153,7 +161,7 @@ impl Networks {
     }
 
     /// The layers that the first matching declaration gives a name, each with its place.
-    fn declaration(&self, grounder: &mut Grounder, name: Term) -> Result<(Span, Vec<(Term, Span)>)> {
+    fn declaration(&self, grounder: &mut Grounder, name: Term) -> Result<(&NetworkDeclaration, Vec<(Term, Span)>)> {
         for declared in &self.program.declarations.networks {
             let goal = grounder.store.build("=", &[declared.name, name]);
             if let Some((bindings, _)) = grounder.solve(goal)?.iter().next() {
@@ -161,7 +169,7 @@ impl Networks {
                     let term = node.lower(&mut grounder.store);
                     (grounder.store.substitute(term, bindings), node.span)
                 };
-                return Ok((declared.layers.span, declared.layers.one_or_many().iter().map(&mut item).collect()));
+                return Ok((declared, declared.layers.one_or_many().iter().map(&mut item).collect()));
             }
         }
         let text = show(&grounder.store, name);
@@ -173,7 +181,8 @@ impl Networks {
         if let Some((network, _)) = self.built().networks.get(&text) {
             return Ok(network.clone());
         }
-        let (span, items) = self.declaration(grounder, name)?;
+        let (declared, items) = self.declaration(grounder, name)?;
+        let span = declared.layers.span;
         let mut reader = LayerReader {
             networks: self,
             grounder,
@@ -181,6 +190,7 @@ impl Networks {
             description: Vec::new(),
             earlier: Default::default(),
             name: &text,
+            folder: &declared.folder,
         };
         let layers =
             items.into_iter().map(|(item, span)| reader.layers(item).at(span)).collect::<Result<Vec<_>>>()?.concat();

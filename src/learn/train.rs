@@ -3,10 +3,11 @@
 use super::advice::Advised;
 use super::evaluate::evaluate_with;
 use super::growth::Growth;
+use super::history::Interludes;
 use super::learner::Learner;
 use super::learnt::learnt_clauses;
 use super::objective::{Loss, Objective, backward};
-use super::{AdviceUse, Networks, Setting, Situation, evaluate};
+use super::{AdviceUse, Evaluation, History, Networks, Setting, Situation, evaluate};
 use crate::diagnostic::{At, Fault, Result, fault, suggest};
 use crate::infer::{Planner, Runtime};
 use crate::program::{Optimizer, Semantics, Train};
@@ -45,6 +46,10 @@ pub struct Training {
     pub seconds: f64,
     /// Each clause with learnable probabilities, written with its learnt ones.
     pub learnt: Vec<String>,
+    /// The temperatures that a `calibrate` block inside it left, and its loss.
+    pub calibration: Option<Evaluation>,
+    /// What an `evaluate` block inside it measured.
+    pub history: Option<History>,
     /// One entry for each piece of its advice.
     pub advice: Vec<AdviceUse>,
     /// With advice: each example's atom, and the pieces that prefer it less those that avoid it.
@@ -81,11 +86,12 @@ fn named_groups(train: &Train, store: &Store, known: &[String]) -> Result<Option
     Ok((groups.len() == train.optimizers.len()).then_some(groups))
 }
 
-/// Each optimiser's group and its method in an epoch. Those that name a group come first.
-fn methods(train: &Train, store: &mut Store, epoch: usize) -> Result<Vec<(Option<String>, Method)>> {
+/// Each optimiser's group and its method in an epoch, with a share of the steps done. Those that name a group come first.
+fn methods(train: &Train, store: &mut Store, epoch: usize, done: f64) -> Result<Vec<(Option<String>, Method)>> {
     let mut methods = Vec::new();
     for rule in &train.optimizers {
         let [rate, second] = rule.settings(store, epoch)?;
+        let rate = rate * rule.curve.at(done);
         let method = match rule.optimizer {
             Optimizer::Adam => Method::Adam { rate, decay: second },
             Optimizer::Sgd => Method::Sgd { rate, momentum: second },
@@ -124,6 +130,7 @@ struct Trainer<'a, 'p> {
     steps: usize,
     epochs: usize,
     growth: Growth,
+    interludes: Interludes<'p>,
     session: &'a mut Session,
 }
 
@@ -157,6 +164,7 @@ impl Trainer<'_, '_> {
         let testing = self.planner.runtime.testing();
         let loss = grown.map_or_else(|| self.objective.whole(&mut self.planner, overall, testing), Ok)?;
         observe(Progress { epoch, epochs, step: 1, steps: 1, loss });
+        self.interludes.after_step(loss)?;
         self.objective.begin_epoch(overall, None);
         Ok((loss, self.objective.satisfaction(&mut self.planner)?))
     }
@@ -165,10 +173,7 @@ impl Trainer<'_, '_> {
     fn steps(&mut self, epoch: usize, observe: &mut dyn FnMut(Progress)) -> Result<(f64, Option<f64>)> {
         let (runtime, random) = (self.planner.runtime, self.random());
         let Session { optimizers, epochs: overall, .. } = &mut *self.session;
-        let methods = methods(self.block, &mut self.planner.grounder.store, *overall)?;
-        let method_for = |group: &str| {
-            methods.iter().find(|(name, _)| name.as_ref().is_none_or(|name| covers(name, group))).map(|found| found.1)
-        };
+
         self.objective.begin_epoch(*overall, self.block.shuffle.then(|| random.named("order")));
         let (mut done, mut total, mut level) = (0, 0., None);
         for step in 0..self.steps {
@@ -183,7 +188,15 @@ impl Trainer<'_, '_> {
             }
             backward(&tapes)?;
             self.block.clip.into_iter().for_each(|most| tensor::clip(&self.networks.parameters, most));
-            optimizers.step(&self.networks.parameters, method_for);
+            let progress = ((epoch - 1) * self.steps + step) as f64 / (self.epochs * self.steps) as f64;
+            let methods = methods(self.block, &mut self.planner.grounder.store, *overall, progress)?;
+            optimizers.step(&self.networks.parameters, |group: &str| {
+                methods
+                    .iter()
+                    .find(|(name, _)| name.as_ref().is_none_or(|name| covers(name, group)))
+                    .map(|found| found.1)
+            });
+            self.interludes.after_step(value)?;
             (done, total) = (done + count, total + value * count as f64);
             level = satisfaction.map(|own| level.unwrap_or(0.) + own / self.steps as f64);
             observe(Progress {
@@ -210,6 +223,7 @@ impl Trainer<'_, '_> {
         self.growth.begin(&mut self.planner, &mut self.objective, random)?;
         for epoch in 1..=self.epochs {
             let (loss, mut level) = self.epoch(epoch, observe)?;
+            self.interludes.after_epoch(epoch)?;
             let is_enough = |level: Option<f64>| block.stop_at.is_some_and(|wanted| level >= Some(wanted));
             if is_enough(level) {
                 // The steps measured the weights before they moved, and perhaps on slices.
@@ -296,7 +310,9 @@ pub fn train(
     let steps = if objective.has_plans() || !growth.is_all_trees() { steps } else { 0 };
     let (epochs, Advised { uses, counts, mut warnings, .. }) =
         (block.epochs.or(growth.epochs()).unwrap_or(1), std::mem::take(&mut objective.advised));
-    let mut trainer = Trainer { planner, networks, block, objective, groups, steps, epochs, growth, session };
+    let interludes = Interludes::new(&runtime, setting, block)?;
+    let mut trainer =
+        Trainer { planner, networks, block, objective, groups, steps, epochs, growth, interludes, session };
     let report = trainer.run(validation, setting, observe).at(block.span)?;
     warnings.extend(setting.idle_modes().filter(|_| trainer.growth.has_grown));
     let sets_steps =
@@ -310,7 +326,21 @@ pub fn train(
         let message = format!("training made the weights of {} NaN or infinite", broken.group);
         return Err(fault(message, "lower the learning rate").at(block.span));
     }
+    let (history, calibration, more) = trainer.interludes.finish()?;
+    warnings.extend(more);
     let (learnt, seconds) = (learnt_clauses(&trainer.planner)?, start.elapsed().as_secs_f64());
     let assumed_negatives = trainer.objective.assumed;
-    Ok((Training { learnt, seconds, assumed_negatives, advice: uses, advice_counts: counts, ..report }, warnings))
+    Ok((
+        Training {
+            learnt,
+            seconds,
+            history,
+            calibration,
+            assumed_negatives,
+            advice: uses,
+            advice_counts: counts,
+            ..report
+        },
+        warnings,
+    ))
 }

@@ -3,6 +3,7 @@
 use super::reasons::atom_text;
 use crate::coverage::variable_name;
 use crate::program::{LearnBlock, Prediction};
+use crate::tensor::Parameters;
 use crate::term::Number;
 
 /// Seven digits, so that the written clauses are short and yet hold the very values.
@@ -30,7 +31,18 @@ pub fn inputs(count: usize, is_used: impl Fn(u32) -> bool) -> String {
 }
 
 /// After `goals`, each of `scores` is an expression.
-pub fn main_clause(block: &LearnBlock, classes: &[String], mut goals: Vec<String>, scores: &[String]) -> String {
+pub fn main_clause(
+    block: &LearnBlock,
+    classes: &[String],
+    mut goals: Vec<String>,
+    scores: &[String],
+    parameters: &Parameters,
+) -> String {
+    let temperature = f64::from(parameters.temperature(&block.indicator()));
+    let tempered = |score: &String| {
+        if temperature == 1. { score.clone() } else { format!("({score}) / {}", number(rounded(temperature))) }
+    };
+    let scores: &[String] = &scores.iter().map(tempered).collect::<Vec<_>>();
     let atom = |label: Option<&str>| atom_text(block, (0..block.inputs.len() as u32).map(variable_name), label);
     let head = match block.prediction {
         Prediction::Truth => {

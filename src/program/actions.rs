@@ -1,15 +1,17 @@
 //! `train` and `evaluate` blocks.
 
 use super::clause::weight_and_atom;
-use super::settings::{Settings, count, each, flag, number, penalty, positive, share, word};
-use super::{Folds, Metric, Mine, Semantics, scheduled};
-use crate::diagnostic::{At, Result, Span, fault, suggest};
+use super::optimizer::{Curve, Optimizer, OptimizerRule, optimizer};
+use super::settings::{Settings, condition, count, each, flag, number, penalty, positive, share, word};
+use super::{Calibrate, Folds, Metric, Mine, Period, Semantics};
+use crate::diagnostic::{Result, Span, fault};
 use crate::syntax::{Kind, Node};
 use crate::term::{Store, Term};
 
 #[derive(Clone)]
 pub enum Action {
-    Train(Train),
+    Train(Box<Train>),
+    Calibrate(Calibrate),
     Evaluate(Evaluate),
     Mine(Mine),
     Folds(Folds),
@@ -32,18 +34,43 @@ impl Action {
     }
 
     pub fn own_sets(&self) -> impl Iterator<Item = &Sets> {
-        let (on, validate) = match self {
-            Action::Train(train) => (Some(&train.on), train.validate.as_ref()),
-            Action::Evaluate(evaluate) => (Some(&evaluate.on), None),
-            Action::Mine(_) | Action::Folds(_) | Action::Export(_) => (None, None),
+        let (on, others) = match self {
+            Action::Train(train) => {
+                let (calibrate, history) =
+                    (train.calibrate.as_ref().map(|own| &own.0.on), train.history.as_ref().map(|own| &own.0));
+                let [best, labels] = [train.best.as_ref(), history].map(|own| own.and_then(|own| own.labels.as_ref()));
+                (Some(&train.on), [train.validate.as_ref(), calibrate, history.map(|own| &own.on), best, labels])
+            }
+            Action::Evaluate(evaluate) => (Some(&evaluate.on), [evaluate.labels.as_ref(), None, None, None, None]),
+            Action::Calibrate(calibrate) => (Some(&calibrate.on), [None; 5]),
+            Action::Mine(_) | Action::Folds(_) | Action::Export(_) => (None, [None; 5]),
         };
-        on.into_iter().chain(validate)
+        on.into_iter().chain(others.into_iter().flatten())
+    }
+
+    pub(super) fn sets_mut(&mut self) -> Vec<&mut Sets> {
+        match self {
+            Action::Train(train) => {
+                let Train { on, validate, best, calibrate, history, .. } = &mut **train;
+                let scored =
+                    best.iter_mut().chain(history.iter_mut().map(|own| &mut own.0)).flat_map(Evaluate::sets_mut);
+                [on].into_iter()
+                    .chain(validate)
+                    .chain(calibrate.iter_mut().map(|own| &mut own.0.on))
+                    .chain(scored)
+                    .collect()
+            }
+            Action::Evaluate(evaluate) => evaluate.sets_mut().collect(),
+            Action::Calibrate(calibrate) => vec![&mut calibrate.on],
+            Action::Mine(_) | Action::Folds(_) | Action::Export(_) => Vec::new(),
+        }
     }
 
     /// What its results are reported under.
     pub fn name(&self) -> Option<&str> {
         match self {
             Action::Train(_) => None,
+            Action::Calibrate(calibrate) => Some(&calibrate.name),
             Action::Evaluate(evaluate) => Some(&evaluate.name),
             Action::Mine(mine) => Some(mine.name.text()),
             Action::Folds(folds) => Some(&folds.name),
@@ -83,48 +110,10 @@ pub struct Train {
     pub weight_penalty: f64,
     /// Whether it goes on with the optimisers and the epoch of the block before.
     pub resumes: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Optimizer {
-    Adam,
-    Sgd,
-    Adagrad,
-    RmsProp,
-    Ftrl,
-}
-
-impl Optimizer {
-    /// The name, and that of the setting which may follow the rate.
-    const FORMS: [(&str, Optimizer, Option<&str>); 5] = [
-        ("adam", Optimizer::Adam, Some("WeightDecay")),
-        ("sgd", Optimizer::Sgd, Some("Momentum")),
-        ("adagrad", Optimizer::Adagrad, None),
-        ("rmsprop", Optimizer::RmsProp, None),
-        ("ftrl", Optimizer::Ftrl, None),
-    ];
-}
-
-#[derive(Clone)]
-pub struct OptimizerRule {
-    /// The network, or the `name/arity` of learnable probabilities, that it moves. `None` is everything.
-    pub group: Option<Term>,
-    pub optimizer: Optimizer,
-    /// The rate, and then Adam's weight decay or SGD's momentum. They may use `$epoch`.
-    settings: [Term; 2],
-    pub span: Span,
-}
-
-impl OptimizerRule {
-    /// The rate and the second setting in an epoch, counted from 1.
-    pub fn settings(&self, store: &mut Store, epoch: usize) -> Result<[f64; 2]> {
-        let mut value = |setting| {
-            let value = scheduled(store, setting, epoch).at(self.span)?;
-            let wrong = || fault(format!("an optimiser's setting is {value} in epoch {epoch}"), "it must be 0 or more");
-            if value >= 0. && value.is_finite() { Ok(value) } else { Err(wrong().at(self.span)) }
-        };
-        Ok([value(self.settings[0])?, value(self.settings[1])?])
-    }
+    pub is_wanted: bool,
+    /// It runs at the end too.
+    pub calibrate: Option<(Calibrate, Period)>,
+    pub history: Option<(Evaluate, Period)>,
 }
 
 #[derive(Clone)]
@@ -138,9 +127,17 @@ pub struct Evaluate {
     pub theory: Option<(Term, Span)>,
     /// The labels that `macro_f1` leaves out.
     pub ignored: Vec<Term>,
+    /// The labelled inputs that each network is measured on.
+    pub labels: Option<Sets>,
     pub lists_predictions: bool,
     /// The coordinates to draw the cases by, counted from 0. Empty for all of them.
     pub plot: Option<Vec<usize>>,
+}
+
+impl Evaluate {
+    pub(super) fn sets_mut(&mut self) -> impl Iterator<Item = &mut Sets> {
+        std::iter::once(&mut self.on).chain(&mut self.labels)
+    }
 }
 
 pub(super) fn goal(node: &Node, store: &mut Store) -> Result<(Term, Span)> {
@@ -171,32 +168,22 @@ fn sets(settings: &mut Settings) -> Sets {
     }
 }
 
-fn optimizer(node: &Node, store: &mut Store) -> Result<OptimizerRule> {
-    let (group, method) = match node.parts() {
-        Some((":", [group, method])) => (Some(group.lower(store)), method),
-        _ => (None, node),
-    };
-    let (name, args) = method.parts().unwrap_or(("", &[]));
-    let found = Optimizer::FORMS.iter().find(|form| form.0 == name);
-    let unknown = || fault("unknown optimiser", suggest(name, Optimizer::FORMS.map(|form| form.0))).at(method.span);
-    let &(_, optimizer, second) = found.ok_or_else(unknown)?;
-    if args.is_empty() || args.len() > 1 + usize::from(second.is_some()) {
-        let longer = second.map_or(String::new(), |second| format!(" or {name}(Rate, {second})"));
-        return Err(fault("an optimiser takes a rate", format!("write {name}(Rate){longer}")).at(method.span));
+pub(super) fn skipping_sets(settings: &mut Settings) -> Sets {
+    let on = sets(settings);
+    Sets {
+        skips_unprovable: settings.get("unprovable", word(&[("skip", true), ("error", false)])).unwrap_or(false),
+        ..on
     }
-    let settings = [args[0].lower(store), args.get(1).map_or(Term::index(0), |second| second.lower(store))];
-    let rule = OptimizerRule { group, optimizer, settings, span: node.span };
-    rule.settings(store, 1).map(|_| rule)
 }
 
 pub fn train(mut settings: Settings) -> Train {
-    let (span, mut on) = (settings.span, sets(&mut settings));
-    on.skips_unprovable = settings.get("unprovable", word(&[("skip", true), ("error", false)])).unwrap_or(false);
+    let (span, on) = (settings.span, skipping_sets(&mut settings));
     let batch = |node: &Node, store: &mut Store| {
         if node.as_atom() == Some("full") { Ok(usize::MAX) } else { count(1)(node, store) }
     };
     let default_settings = [settings.store.float(0.001), Term::index(0)];
-    let default = OptimizerRule { group: None, optimizer: Optimizer::Adam, settings: default_settings, span };
+    let default =
+        OptimizerRule { group: None, optimizer: Optimizer::Adam, settings: default_settings, curve: Curve::Flat, span };
     let mut train = Train {
         span,
         epochs: settings.get("epochs", count(0)),
@@ -205,11 +192,14 @@ pub fn train(mut settings: Settings) -> Train {
         optimizers: settings.get("optimizer", each(optimizer)).unwrap_or(vec![default]),
         validate: settings.get("validate", weighted_goals).map(|goals| Sets { goals, ..on.clone() }),
         best: None,
+        calibrate: None,
+        history: None,
         patience: settings.get("patience", count(1)),
         clip: settings.get("clip", positive),
         stop_at: settings.get("stop_at", share),
         weight_penalty: settings.get("weight_penalty", penalty).unwrap_or(0.),
         resumes: settings.get("resume", flag).unwrap_or(false),
+        is_wanted: settings.get("when", condition).unwrap_or(true),
         on,
     };
     let best = settings.get("best", word(Metric::NAMES));
@@ -248,7 +238,11 @@ fn scoring(name: String, on: Sets, metrics: Vec<Metric>, settings: &mut Settings
         metrics.contains(&Metric::ExplanatoryFidelity).then(|| settings.require("theory", "my_rule", term)).flatten();
     let ignored = metrics.contains(&Metric::MacroF1).then(|| settings.get("ignore", each(term))).flatten();
     let ignored = ignored.into_iter().flatten().map(|label| label.0).collect();
-    Evaluate { name, span: settings.span, on, metrics, theory, ignored, lists_predictions: false, plot: None }
+    let labels = metrics.iter().any(|metric| metric.of_each_network().is_some()).then(|| {
+        let goals = settings.get("labels", weighted_goals).unwrap_or_else(|| on.goals.clone());
+        Sets { goals, semantics: Some(Semantics::Exact), ..on.clone() }
+    });
+    Evaluate { name, span: settings.span, on, metrics, theory, ignored, labels, lists_predictions: false, plot: None }
 }
 
 pub fn export(name: String, mut settings: Settings) -> Export {

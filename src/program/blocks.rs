@@ -7,7 +7,7 @@ use super::{
     Action, AdviceBlock, DataBlock, ExampleBlock, Interpretation, LearnBlock, Location, Loss, Mine, NetworkDeclaration,
     Quantifier, TheoryBlock,
 };
-use super::{actions, bundle, data, mine};
+use super::{actions, bundle, data, mine, periodic};
 use crate::diagnostic::{Result, Span, fault, suggest};
 use crate::syntax::{Block, Item, Kind, Node, Parsed, Statement, Statements};
 use crate::term::{Symbol, Term};
@@ -18,10 +18,10 @@ const SCHEDULED: [&str; 4] = ["optimizer", "forall", "exists", "axioms"];
 
 impl Loader<'_> {
     /// `KIND NAME = Value.`
-    pub(super) fn definition(&mut self, kind: Span, name: Span, value: Span) -> Result<()> {
+    pub(super) fn definition(&mut self, kind: Span, name: Span, value: Span, folder: &Path) -> Result<()> {
         match self.sources.text(kind) {
             "param" => Ok(()),
-            "network" => self.network(name, value),
+            "network" => self.network(name, value, folder),
             "quantifier" => self.quantifier(name, value),
             other => {
                 let hint = suggest(other, ["param", "network", "quantifier"]);
@@ -47,13 +47,13 @@ impl Loader<'_> {
         Ok(())
     }
 
-    fn network(&mut self, name: Span, value: Span) -> Result<()> {
+    fn network(&mut self, name: Span, value: Span, folder: &Path) -> Result<()> {
         let head = self.parse(name, &[])?;
         let (term, layers) = (head.node.lower(&mut self.linker.store), self.parse(value, &head.variables)?.node);
         if self.declarations.networks.iter().any(|other| other.name == term) {
             return Err(fault("this network is declared twice", "give each network its own name").at(name));
         }
-        self.declarations.networks.push(NetworkDeclaration { name: term, layers });
+        self.declarations.networks.push(NetworkDeclaration { name: term, layers, folder: folder.to_path_buf() });
         Ok(())
     }
 
@@ -62,10 +62,20 @@ impl Loader<'_> {
         &mut self,
         block: &Block,
         variables: &[Symbol],
+        clause: impl FnMut(&mut Self, Span) -> Result<()>,
+    ) -> Settings<'_> {
+        self.settings_among(block.kind, &block.items, variables, clause)
+    }
+
+    fn settings_among<'i>(
+        &mut self,
+        span: Span,
+        items: impl IntoIterator<Item = &'i Item>,
+        variables: &[Symbol],
         mut clause: impl FnMut(&mut Self, Span) -> Result<()>,
     ) -> Settings<'_> {
         let mut entries = Vec::new();
-        for item in &block.items {
+        for item in items {
             let outcome = match *item {
                 Item::Setting { key: key_span, value } => {
                     let key = self.sources.text(key_span).to_string();
@@ -79,13 +89,7 @@ impl Loader<'_> {
             };
             self.faults.extend(outcome.err());
         }
-        Settings {
-            entries,
-            store: &mut self.linker.store,
-            faults: &mut self.faults,
-            span: block.kind,
-            known: Vec::new(),
-        }
+        Settings { entries, store: &mut self.linker.store, faults: &mut self.faults, span, known: Vec::new() }
     }
 
     fn only_settings(&mut self, block: &Block) -> Settings<'_> {
@@ -93,7 +97,18 @@ impl Loader<'_> {
     }
 
     pub(super) fn settings_over(&mut self, block: &Block, variables: &[Symbol]) -> Settings<'_> {
-        self.settings(block, variables, |_, span| Err(fault("expected a setting", "write `key = Value.`").at(span)))
+        self.items(block.kind, &block.items, variables)
+    }
+
+    pub(super) fn items<'i>(
+        &mut self,
+        span: Span,
+        items: impl IntoIterator<Item = &'i Item>,
+        variables: &[Symbol],
+    ) -> Settings<'_> {
+        self.settings_among(span, items, variables, |_, span| {
+            Err(fault("expected a setting", "write `key = Value.`").at(span))
+        })
     }
 
     pub(super) fn head(&mut self, block: &Block) -> Result<Parsed> {
@@ -112,13 +127,22 @@ impl Loader<'_> {
                 if let Some(head) = block.head {
                     return Err(fault("`train` takes no name", "write `train { ... }`").at(head));
                 }
-                let train = actions::train(self.only_settings(&block));
-                self.declarations.actions.push(Action::Train(train));
+                let train = self.train(&block, &[]);
+                self.declarations.actions.push(Action::Train(Box::new(train)));
                 Ok(())
             }
             "evaluate" => {
                 let evaluate = actions::evaluate(self.result_name(&block)?, self.only_settings(&block));
                 self.declarations.actions.push(Action::Evaluate(evaluate));
+                Ok(())
+            }
+            "calibrate" => {
+                let name = match block.head {
+                    Some(_) => self.result_name(&block)?,
+                    None => self.check_result_name("calibration", block.kind).map(|()| "calibration".to_string())?,
+                };
+                let calibrate = periodic::calibrate(name, self.only_settings(&block));
+                self.declarations.actions.push(Action::Calibrate(calibrate));
                 Ok(())
             }
             "export" => {
@@ -145,6 +169,7 @@ impl Loader<'_> {
                         "cross_validate",
                         "mine",
                         "export",
+                        "calibrate",
                     ],
                 );
                 Err(fault(format!("unknown block `{other}`"), hint).at(block.kind))

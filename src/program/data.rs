@@ -27,6 +27,7 @@ pub enum Format {
     BoostSrl,
     Conllu,
     Vectors,
+    Images,
 }
 
 /// A column, counted from 1 or by its name.
@@ -92,6 +93,8 @@ pub struct DataBlock {
     pub channels_last: bool,
     /// Unless this is so, the relation is empty and no file is read.
     pub is_wanted: bool,
+    /// Whether the relation is empty if none of its files is there.
+    pub is_optional: bool,
 }
 
 fn text(node: &Node) -> Result<String> {
@@ -204,6 +207,7 @@ pub fn data_block(head: &Parsed, folder: &Path, mut settings: Settings) -> Optio
         ("boostsrl", Format::BoostSrl),
         ("conllu", Format::Conllu),
         ("vectors", Format::Vectors),
+        ("images", Format::Images),
     ];
     let (is_read, (from, from_span)) = (from.is_some(), from.unwrap_or_default());
     let block = DataBlock {
@@ -219,6 +223,7 @@ pub fn data_block(head: &Parsed, folder: &Path, mut settings: Settings) -> Optio
         shape: settings.get("shape", each(count(1))),
         rescale: settings.get("rescale", rescale),
         is_wanted: settings.get("when", condition).unwrap_or(true),
+        is_optional: settings.get("optional", flag).unwrap_or(false),
         channels_last: settings.get("channels", word(&[("first", false), ("last", true)])).unwrap_or(false),
     };
     if is_read && block.from.is_empty() {
@@ -252,6 +257,7 @@ impl DataBlock {
             span: self.span,
             from_span: self.from_span,
             is_wanted: self.is_wanted,
+            is_optional: self.is_optional,
             arguments: arguments.collect(),
             shape: self.shape.clone().or(entry.shape.clone()),
             rescale: self.rescale.or(entry.rescale),

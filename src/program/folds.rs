@@ -33,14 +33,7 @@ impl Folds {
         };
         let mut actions = self.actions.clone();
         for action in &mut actions {
-            match action {
-                Action::Train(train) => {
-                    let best = train.best.as_mut().map(|best| &mut best.on);
-                    std::iter::once(&mut train.on).chain(&mut train.validate).chain(best).for_each(&mut bind);
-                }
-                Action::Evaluate(evaluate) => bind(&mut evaluate.on),
-                Action::Mine(_) | Action::Folds(_) | Action::Export(_) => {}
-            }
+            action.sets_mut().into_iter().for_each(&mut bind);
         }
         actions
     }
@@ -67,12 +60,10 @@ impl Loader<'_> {
                         && !is_closed
                         && ["train", "evaluate"].contains(&self.sources.text(inner.kind)) =>
                 {
-                    let is_training = self.sources.text(inner.kind) == "train";
-                    let settings = self.settings_over(inner, &variables);
-                    actions.push(if is_training {
-                        Action::Train(actions::train(settings))
+                    actions.push(if self.sources.text(inner.kind) == "train" {
+                        Action::Train(Box::new(self.train(inner, &variables)))
                     } else {
-                        Action::Evaluate(actions::evaluate(name.clone(), settings))
+                        Action::Evaluate(actions::evaluate(name.clone(), self.settings_over(inner, &variables)))
                     });
                 }
                 Item::Setting { key: span, .. } | Item::Clause(span) | Item::Block(Block { kind: span, .. }) => {

@@ -152,7 +152,7 @@ impl Loader<'_> {
                 }
                 self.linker.add_clause(clause)
             }
-            Statement::Definition { kind, name, value } => self.definition(kind, name, value),
+            Statement::Definition { kind, name, value } => self.definition(kind, name, value, folder),
             Statement::Block(block) => self.block(block, folder),
         }
     }

@@ -20,7 +20,9 @@ impl Metric {
         use Metric::*;
         let is_error =
             matches!(self, SquaredError | RootSquaredError | AbsoluteError | CalibrationError | NegativeLogLikelihood);
-        is_error || matches!(self, OneError | Coverage | RankingLoss | CrossEntropy | HammingLoss)
+        is_error
+            || matches!(self, WorstCalibrationError | Brier | NetworkCalibrationError)
+            || matches!(self, OneError | Coverage | RankingLoss | CrossEntropy | HammingLoss)
     }
 
     /// Whether it is over pairs of a predicted number and its label.
@@ -35,6 +37,15 @@ impl Metric {
         )
     }
 
+    /// The metric that it is the mean of, over the networks.
+    pub fn of_each_network(self) -> Option<Metric> {
+        match self {
+            Metric::NetworkAccuracy => Some(Metric::Accuracy),
+            Metric::NetworkCalibrationError => Some(Metric::CalibrationError),
+            _ => None,
+        }
+    }
+
     /// Whether it is over predictions of yes or no.
     pub fn is_binary(self) -> bool {
         matches!(self, Metric::AreaUnderRoc | Metric::AreaUnderPrecision | Metric::F1)
@@ -45,7 +56,8 @@ impl Metric {
         use Metric::*;
         let is_other =
             matches!(self, Accuracy | CalibrationError | NegativeLogLikelihood | LogLikelihood | Satisfaction);
-        !(matches!(self, Fidelity | ExplanatoryFidelity | Majority | MacroF1)
+        !(matches!(self, Fidelity | ExplanatoryFidelity | Majority | MacroF1 | WorstCalibrationError | Brier)
+            || self.of_each_network().is_some()
             || self.is_of_errors()
             || self.is_binary()
             || is_other)
@@ -54,6 +66,7 @@ impl Metric {
 
 metrics! {
     Accuracy "accuracy"  CalibrationError "ece"  NegativeLogLikelihood "nll"  LogLikelihood "cll"
+    WorstCalibrationError "mce"  Brier "brier"  NetworkAccuracy "network_accuracy"  NetworkCalibrationError "network_ece"
     AreaUnderRoc "auc_roc"  AreaUnderPrecision "auc_pr"  F1 "f1"
     Fidelity "fidelity"  ExplanatoryFidelity "explanatory_fidelity"  Majority "majority"
     Pearson "pearson"  Spearman "spearman"  MacroF1 "macro_f1"

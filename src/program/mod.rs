@@ -25,7 +25,9 @@ mod methods;
 mod metric;
 mod mine;
 mod modes;
+mod optimizer;
 mod params;
+mod periodic;
 mod predicate;
 mod references;
 mod schedule;
@@ -33,7 +35,7 @@ mod semantics;
 mod settings;
 mod theory;
 
-pub use actions::{Action, Evaluate, Export, Optimizer, Sets, Train};
+pub use actions::{Action, Evaluate, Export, Sets, Train};
 pub use advice::AdviceBlock;
 pub use body::BodyCompiler;
 pub use builtin::Builtin;
@@ -54,7 +56,9 @@ pub use methods::{Boosting, Composition, Construction, Learning};
 pub use metric::Metric;
 pub use mine::{Association, LONGEST_RULE, Mine, Mining, RuleTypes};
 pub use modes::{Marker, ModeDeclaration, WIDEST_MODE};
+pub use optimizer::Optimizer;
 pub use params::Param;
+pub use periodic::{Calibrate, Period};
 pub use predicate::{Definition, Predicate, Tabling};
 pub use schedule::scheduled;
 pub use semantics::Semantics;
@@ -68,6 +72,8 @@ use crate::term::{Store, Symbol, Term};
 pub struct NetworkDeclaration {
     pub name: Term,
     pub layers: Node,
+    /// Where its files of weights are looked for.
+    pub folder: std::path::PathBuf,
 }
 
 /// All that a program declares beside its clauses.
@@ -89,6 +95,11 @@ pub struct Declarations {
 }
 
 impl Declarations {
+    pub fn has_examples(&self, store: &Store, goal: Term) -> bool {
+        let signature = store.callable(goal).map(|(name, args)| (name, args.len()));
+        self.examples.iter().any(|block| Some((block.name, block.arity)) == signature)
+    }
+
     pub fn vocabulary<'a>(&'a self, database: &'a Database) -> Vocabulary<'a> {
         Vocabulary { database, quantifiers: &self.quantifiers }
     }

@@ -1,6 +1,6 @@
 //! The files that a run's results make.
 
-use super::{diagram, mined, plot};
+use super::{diagram, mined, plot, reliability};
 use crate::{Cell, Evaluation, Exported, Report};
 use ndarray::ArrayView2;
 use ndarray_npy::WriteNpyExt;
@@ -36,6 +36,9 @@ fn add_files(evaluation: &Evaluation, stem: &str, files: &mut Vec<(String, Vec<u
     files.extend(
         evaluation.plot.iter().map(|own| (format!("{stem}.svg"), plot::svg(own, &evaluation.name).into_bytes())),
     );
+    if !evaluation.reliability.is_empty() {
+        files.push((format!("{stem}.reliability.svg"), reliability::svg(&evaluation.reliability).into_bytes()));
+    }
     if let Some(table) = &evaluation.predictions {
         files.push((format!("{stem}.{}.csv", table.name), csv(table.columns, table.rows.iter().cloned())?));
     }
@@ -66,7 +69,7 @@ fn add_files(evaluation: &Evaluation, stem: &str, files: &mut Vec<(String, Vec<u
 }
 
 /// The name and the bytes of each file: the results as JSON, plots and trees as SVG, mined rules as CSV and as a theory,
-/// learned predicates as clauses, and the counts of advice as CSV.
+/// learned predicates as clauses, and the counts of advice and histories as CSV.
 pub fn result_files(report: &Report) -> io::Result<Vec<(String, Vec<u8>)>> {
     let mut files = vec![(RESULTS_FILE.to_string(), Vec::new())];
     super::write_json(report, &mut files[0].1)?;
@@ -84,6 +87,15 @@ pub fn result_files(report: &Report) -> io::Result<Vec<(String, Vec<u8>)>> {
             format!("advice-{number}.csv"),
             csv(&["example", "count"], training.advice_counts.iter().map(row))?,
         ));
+    }
+    for (number, history) in (1..).zip(&report.trainings).filter_map(|own| Some((own.0, own.1.history.as_ref()?))) {
+        let columns: Vec<&str> =
+            ["step", "loss"].into_iter().chain(history.metrics.iter().map(|own| &*own.name)).collect();
+        let row = |at: usize| {
+            let numbers = [history.losses[at]].into_iter().chain(history.metrics.iter().map(|own| own.values[at]));
+            [Cell::Count(history.steps[at] as _)].into_iter().chain(numbers.map(Cell::Number)).collect()
+        };
+        files.push((format!("history-{number}.csv"), csv(&columns, (0..history.steps.len()).map(row))?));
     }
     Ok(files)
 }

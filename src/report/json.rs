@@ -48,7 +48,15 @@ fn details(evaluation: &Evaluation) -> Value {
             .chain([("items", json!(evaluation.cases))])
             .collect();
     }
-    json!({ "semantics": evaluation.semantics.to_string(), "cases": evaluation.cases, "assumed_negatives": evaluation.assumed_negatives, "axioms": evaluation.axioms, "unprovable": evaluation.unprovable, "groups": by_name(&evaluation.groups, metrics) })
+    json!({
+        "semantics": evaluation.semantics.to_string(),
+        "cases": evaluation.cases,
+        "assumed_negatives": evaluation.assumed_negatives,
+        "axioms": evaluation.axioms,
+        "unprovable": evaluation.unprovable,
+        "permuted": evaluation.permuted,
+        "groups": by_name(&evaluation.groups, metrics),
+    })
 }
 
 fn training(training: &Training) -> Value {
@@ -63,9 +71,11 @@ fn training(training: &Training) -> Value {
         "losses": training.losses,
         "satisfactions": training.satisfactions,
         "validation_metric": training.validation_metric,
-    "validation_losses": training.validation_losses,
+        "validation_losses": training.validation_losses,
         "learnt": training.learnt,
         "advice": training.advice,
+        "calibration": training.calibration.as_ref().map(metrics),
+        "history": training.history,
     })
 }
 

@@ -7,6 +7,7 @@ mod mined;
 mod outcome;
 mod plot;
 mod problem;
+mod reliability;
 mod text;
 
 pub use diagram::reasons_svg;

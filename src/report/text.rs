@@ -106,6 +106,16 @@ pub fn describe_training(training: &Training) -> String {
         );
     }
     text.extend(training.advice.iter().map(describe_advice));
+    text.extend(training.calibration.iter().map(|own| format!("\n  calibration{}", describe_evaluation(own))));
+    if let Some(history) = &training.history {
+        text += &format!("\n  history of {}", counted(history.steps.len(), "measurement"));
+        text.extend(
+            history
+                .metrics
+                .iter()
+                .map(|own| format!("; {} and the loss correlate at {:.2}", own.name, own.correlation)),
+        );
+    }
     text
 }
 
@@ -135,6 +145,12 @@ pub fn describe_evaluation(evaluation: &Evaluation) -> String {
     );
     text.extend(
         evaluation.mined.iter().flat_map(|mined| &mined.tables).filter(|table| !table.rows.is_empty()).map(aligned),
+    );
+    text.extend(
+        evaluation
+            .permuted
+            .iter()
+            .map(|name| format!("\n  {name} has learnt its classes permuted, so they were aligned first")),
     );
     // The runs within a group are many, and the group's own line sums them up.
     let line = |group| describe_evaluation(group).lines().next().map(|line| format!("\n  {line}"));

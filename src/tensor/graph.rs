@@ -128,6 +128,11 @@ impl TensorGraph {
             .filter_map(|node| if let Operation::Apply(source) = &node.operation { Some(source) } else { None })
     }
 
+    /// The model whose scores a node is.
+    pub fn model(&self, node: NodeId) -> Option<Symbol> {
+        if let Operation::Apply(source) = &self.nodes[node as usize].operation { source.0.model() } else { None }
+    }
+
     /// A node with the same value that is sure to be computed, as a leaf is not.
     pub fn computed(&mut self, node: NodeId, span: Option<Span>) -> NodeId {
         if self.nodes[node as usize].depth > 0 {

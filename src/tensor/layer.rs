@@ -1,6 +1,6 @@
 //! Layers as a program writes them, before their sizes are known.
 
-use super::{Activation, Membership, Nearest, Network, Recurrence, Standard};
+use super::{Activation, Membership, Move, Nearest, Network, Planes, Recurrence, Standard, Start};
 use crate::term::Symbol;
 use std::sync::Arc;
 
@@ -55,8 +55,25 @@ pub enum Layer {
     OneHot(Vec<Symbol>),
     /// Another network, whose weights are shared.
     Named(Arc<Network>),
-    Residual(Vec<Layer>),
+    /// The layers, and those of the shortcut that is added to them.
+    Residual([Vec<Layer>; 2]),
+    Frozen(Vec<Layer>),
+    /// Layers whose weights start from a file.
+    Pretrained(Start, Vec<Layer>),
+    Warp(Move),
+    Planes(Planes),
     Branches(Vec<Vec<Layer>>),
     /// The same layers, with the same weights, on each input.
     Each(Vec<Layer>),
+}
+
+impl Layer {
+    /// Whether it has weights, or layers inside it.
+    pub(super) fn holds_weights(&self) -> bool {
+        use Layer::*;
+        !matches!(
+            self,
+            Pool(..) | Activation(_) | Softmax | Dropout(_) | Flatten | Reshape(_) | OneHot(_) | Warp(_) | Planes(_)
+        )
+    }
 }

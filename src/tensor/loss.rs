@@ -3,7 +3,7 @@
 use super::parameter::anchor;
 use super::with_values;
 use crate::diagnostic::Result;
-use candle_core::{CpuStorage, CustomOp1, Device, Layout, Shape, Tensor};
+use candle_core::{CpuStorage, CustomOp1, CustomOp2, Device, Layout, Shape, Tensor};
 use std::sync::{Mutex, PoisonError};
 
 /// A scalar that, in the one backward pass, gives `numbers` this gradient. Such scalars may only be added up.
@@ -24,6 +24,50 @@ pub fn from_outside(
     })
 }
 
+/// Values that were computed from `x` off the tape. `backward` takes `x` and their gradient, and gives that of `x`.
+pub(super) fn through(
+    x: &Tensor,
+    values: Vec<f32>,
+    shape: Vec<usize>,
+    learns: bool,
+    backward: impl Fn(&[f32], &[f32]) -> Vec<f32> + Send + Sync + 'static,
+) -> Result<Tensor> {
+    Ok(x.apply_op2(&anchor(learns)?, Outside(Mutex::new(values), shape.into(), backward))?)
+}
+
+impl<F: Fn(&[f32], &[f32]) -> Vec<f32>> CustomOp2 for Outside<F> {
+    fn name(&self) -> &'static str {
+        "through"
+    }
+
+    fn cpu_fwd(
+        &self,
+        _: &CpuStorage,
+        _: &Layout,
+        _: &CpuStorage,
+        _: &Layout,
+    ) -> candle_core::Result<(CpuStorage, Shape)> {
+        Ok(self.taken())
+    }
+
+    fn bwd(
+        &self,
+        x: &Tensor,
+        _: &Tensor,
+        _: &Tensor,
+        dy: &Tensor,
+    ) -> candle_core::Result<(Option<Tensor>, Option<Tensor>)> {
+        let dx = with_values(x, |x| with_values(dy, |dy| self.2(x, dy)))??;
+        Ok((Some(Tensor::from_vec(dx, x.shape(), &Device::Cpu)?), None))
+    }
+}
+
+impl<F> Outside<F> {
+    fn taken(&self) -> (CpuStorage, Shape) {
+        (CpuStorage::F32(std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))), self.1.clone())
+    }
+}
+
 struct Outside<F>(Mutex<Vec<f32>>, Shape, F);
 
 impl<F: Fn(&[f32]) -> Result<()>> CustomOp1 for Outside<F> {
@@ -32,10 +76,7 @@ impl<F: Fn(&[f32]) -> Result<()>> CustomOp1 for Outside<F> {
     }
 
     fn cpu_fwd(&self, _: &CpuStorage, _: &Layout) -> candle_core::Result<(CpuStorage, Shape)> {
-        Ok((
-            CpuStorage::F32(std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))),
-            self.1.clone(),
-        ))
+        Ok(self.taken())
     }
 
     fn bwd(&self, _: &Tensor, _: &Tensor, slopes: &Tensor) -> candle_core::Result<Option<Tensor>> {

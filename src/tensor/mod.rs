@@ -23,6 +23,8 @@ pub mod parallel;
 mod parameter;
 mod pass;
 mod plain;
+mod planes;
+mod pretrained;
 mod rows;
 mod rowwise;
 mod sample;
@@ -32,6 +34,7 @@ mod stage;
 #[cfg(test)]
 mod tests;
 mod tiles;
+mod warp;
 mod whitening;
 
 pub use array::{Array, Elements};
@@ -47,13 +50,17 @@ pub use membership::{Family, Membership, Outline};
 pub use network::{Network, Scores};
 pub use optimizer::{Method, Optimizers, clip};
 pub use parameter::{Parameter, Parameters};
+pub use planes::Planes;
+pub use pretrained::{Start, WeightFile};
 pub use rows::Spread;
 pub use sample::{Nearest, Sample, Standard};
 pub use shards::{Member, run_together};
 pub use stage::Owner;
+pub use warp::Move;
 
 use crate::diagnostic::{Fault, Result, fault};
 use crate::random::Stream;
+use crate::term::Symbol;
 use buffer::Buffer;
 use candle_core::{Device, Tensor};
 
@@ -171,6 +178,11 @@ pub trait Source: Send + Sync {
     /// Whether a row's result may depend on the batch's other rows, or its gradient goes anywhere but to parameters.
     fn mixes_rows(&self) -> bool {
         true
+    }
+
+    /// The name that its temperature is kept under, if it gives scores.
+    fn model(&self) -> Option<Symbol> {
+        None
     }
 
     /// Whether `on_slabs` may serve for this many inputs.

@@ -9,9 +9,10 @@ use super::normalise::batch_norm;
 use super::rows::{Layout, Rows};
 use super::stage::{Kind, Owner, stages};
 use super::tiles::Tiles;
+use super::warp::warp;
 use super::{
-    Activation, Constant, Detached, Initial, Input, Layer, Link, Lookup, Membership, Mode, Nearest, Outline,
-    Parameters, Slab, SlabBackward, Source,
+    Activation, Constant, Detached, Initial, Input, Layer, Link, Lookup, Membership, Mode, Move, Nearest, Outline,
+    Parameters, Planes, Slab, SlabBackward, Source, Start, Training,
 };
 use crate::diagnostic::{Result, Span, fault};
 use crate::term::Symbol;
@@ -37,7 +38,10 @@ enum Block {
     Cell(Cell),
     OneHot(Vec<Symbol>),
     Named(Arc<Network>),
-    Residual(Vec<Block>),
+    Warp(Vec<Move>),
+    Planes(Planes),
+    Residual([Vec<Block>; 2]),
+    Frozen(Vec<Block>),
     Branches(Vec<Vec<Block>>),
     Each(Vec<Block>),
 }
@@ -47,7 +51,8 @@ impl Block {
         match self {
             Block::BatchNorm(_) => true,
             Block::Named(network) => network.mixes_rows,
-            Block::Residual(inner) | Block::Each(inner) => inner.iter().any(Block::mixes_rows),
+            Block::Each(inner) => inner.iter().any(Block::mixes_rows),
+            Block::Residual(both) => both.iter().flatten().any(Block::mixes_rows),
             Block::Branches(branches) => branches.iter().flatten().any(Block::mixes_rows),
             _ => false,
         }
@@ -67,10 +72,31 @@ pub struct Network {
 
 /// Numbers the layers from 1 in reading order, and groups those that fuse.
 fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Block>> {
-    let mut made = Vec::new();
-    for layer in layers {
+    let (mut made, mut pending) = (Vec::new(), std::collections::VecDeque::from(layers));
+    while let Some(layer) = pending.pop_front() {
+        if let Layer::Pretrained(start, inner) = layer {
+            for (at, layer) in inner.iter().enumerate() {
+                if !matches!(layer, Layer::Linear(_) | Layer::Convolution { .. } | Layer::BatchNorm)
+                    && layer.holds_weights()
+                {
+                    let hint = "wrap each `linear`, `conv` and `batch_norm` inside it in a `pretrained` of its own";
+                    return Err(fault("`pretrained` takes a plain list of layers", hint));
+                }
+                let start = Start { position: start.position.map(|_| at), ..start.clone() };
+                owner.parameters.start_from(format!("{}.{}", owner.network, *count + 1 + at), start);
+            }
+            inner.into_iter().rev().for_each(|layer| pending.push_front(layer));
+            continue;
+        }
         *count += 1;
         let block = match layer {
+            Layer::Warp(own) if let Some(Block::Warp(moves)) = made.last_mut() => {
+                moves.push(own);
+                continue;
+            }
+            Layer::Warp(own) => Block::Warp(vec![own]),
+            Layer::Planes(own) => Block::Planes(own),
+            Layer::Frozen(inner) => Block::Frozen(blocks(inner, count, owner)?),
             Layer::BatchNorm => Block::BatchNorm(*count),
             Layer::Cell(kind, size) => Block::Cell(Cell::new(kind, size, *count, owner)?),
             Layer::Embedding(size, deviation) => {
@@ -87,7 +113,9 @@ fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Blo
             Layer::Nearest(nearest) => Block::Nearest(nearest),
             Layer::OneHot(values) => Block::OneHot(values),
             Layer::Named(network) => Block::Named(network),
-            Layer::Residual(inner) => Block::Residual(blocks(inner, count, owner)?),
+            Layer::Residual([inner, shortcut]) => {
+                Block::Residual([blocks(inner, count, owner)?, blocks(shortcut, count, owner)?])
+            }
             Layer::Each(inner) => Block::Each(blocks(inner, count, owner)?),
             Layer::Branches(all) => {
                 Block::Branches(all.into_iter().map(|one| blocks(one, count, owner)).collect::<Result<_>>()?)
@@ -167,9 +195,15 @@ impl Network {
                 Block::Embedding(lookup) => encoded(inputs, |keys| lookup.rows(keys, mode))?,
                 Block::OneHot(values) => encoded(inputs, |constants| one_hot(constants, values))?,
                 Block::Named(network) => network.outputs(inputs, mode, false)?,
-                Block::Residual(inner) => {
+                Block::Warp(moves) => one(warp(&joined(inputs)?, moves, mode)?),
+                Block::Planes(layer) => one(layer.apply(&joined(inputs)?)?),
+                Block::Frozen(inner) => {
+                    let training = mode.training.map(|own| Training { groups: Some(&[]), ..own });
+                    self.run(inner, inputs, Mode { training, ..mode })?
+                }
+                Block::Residual([inner, shortcut]) => {
                     let x = joined(inputs)?;
-                    let y = part(inner, one(x.clone()), 0)?;
+                    let (y, x) = (part(inner, one(x.clone()), 0)?, part(shortcut, one(x), 1)?);
                     if x.dims() != y.dims() {
                         let message =
                             format!("`residual` adds the shapes {:?} and {:?}", &x.dims()[1..], &y.dims()[1..]);
@@ -228,7 +262,8 @@ impl Network {
                 Block::Cell(cell) => {
                     penalised = cell.weights.iter().map(|own| own.tensor(learns)).collect::<Result<_>>()?
                 }
-                Block::Residual(inner) | Block::Each(inner) => pending.extend(inner),
+                Block::Each(inner) => pending.extend(inner),
+                Block::Residual(both) => pending.extend(both.iter().flatten()),
                 Block::Branches(branches) => pending.extend(branches.iter().flatten()),
                 _ => {}
             }
@@ -315,8 +350,14 @@ impl Source for Network {
     }
 }
 
-/// A network without its final softmax or sigmoid.
+/// A network without its final softmax or sigmoid, and divided by its temperature.
 pub struct Scores(pub Arc<Network>);
+
+impl Scores {
+    fn is_tempered(&self) -> bool {
+        self.0.parameters.temperature(&self.0.name) != 1.
+    }
+}
 
 impl Source for Scores {
     fn mixes_rows(&self) -> bool {
@@ -324,11 +365,15 @@ impl Source for Scores {
     }
 
     fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {
-        self.0.batch(inputs, mode, true)
+        self.0.parameters.tempered(&self.0.name, self.0.batch(inputs, mode, true)?)
+    }
+
+    fn model(&self) -> Option<Symbol> {
+        Some(Symbol::new(&self.0.name))
     }
 
     fn takes_slabs(&self, inputs: usize) -> bool {
-        self.0.is_one_block(inputs)
+        self.0.is_one_block(inputs) && !self.is_tempered()
     }
 
     fn on_slabs(&self, inputs: Vec<Slab>, mode: Mode) -> Result<Option<(Slab, Option<SlabBackward>)>> {
@@ -337,7 +382,9 @@ impl Source for Scores {
 
     fn detached(&self, inputs: Vec<Input>, mode: Mode) -> Result<Detached> {
         let runs_in_pieces = mode.training.is_none() && matches!(inputs[..], [Input::Tensor(_)]);
-        let Some((Block::Fused(last), before)) = self.0.blocks.split_last().filter(|_| !runs_in_pieces) else {
+        let Some((Block::Fused(last), before)) =
+            self.0.blocks.split_last().filter(|_| !runs_in_pieces && !self.is_tempered())
+        else {
             return Detached::of(self.forward(inputs, mode)?);
         };
         let run = |rows: Rows| self.0.chain(last, &rows, mode)?.detached(rows, mode.numbered(before.len()));

@@ -1,5 +1,6 @@
 //! Learnable numbers, by name.
 
+use super::Start;
 use super::buffer::with_values;
 use super::kernels::{Dense, add_to, vectorised};
 use crate::diagnostic::{Result, fault};
@@ -13,6 +14,8 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, RwLock,
 
 /// The most numbers that one layer may have.
 pub const MAX_WEIGHTS: usize = 1 << 29;
+
+const TEMPERATURE: &str = ".temperature";
 
 /// A dense block of weights is one row. A table has a row for each key, and grows as new keys are met.
 #[derive(Clone, Default)]
@@ -116,6 +119,10 @@ impl Parameter {
         Parameter::new(name, group, shape, Values { numbers, keys, rows, is_trained, ..Values::default() })
     }
 
+    pub fn is_temperature(&self) -> bool {
+        self.name.ends_with(TEMPERATURE)
+    }
+
     pub fn width(&self) -> usize {
         self.shape.iter().product()
     }
@@ -202,6 +209,8 @@ impl CustomOp1 for Rows {
 /// All the weights of a model. Each is made when it is first needed, from the seed and its name alone.
 pub struct Parameters {
     by_name: RwLock<BTreeMap<String, Arc<Parameter>>>,
+    /// By layer, for those that start from a file.
+    starts: RwLock<HashMap<String, Start>>,
     pub random: Stream,
 }
 
@@ -217,12 +226,32 @@ impl Snapshot {
 impl Parameters {
     pub fn new(random: Stream, saved: impl IntoIterator<Item = Parameter>) -> Parameters {
         let by_name = saved.into_iter().map(|parameter| (parameter.name.clone(), Arc::new(parameter))).collect();
-        Parameters { by_name: RwLock::new(by_name), random }
+        Parameters { by_name: RwLock::new(by_name), starts: RwLock::default(), random }
     }
 
     /// In order of their names.
     pub fn all(&self) -> Vec<Arc<Parameter>> {
         self.by_name.read().unwrap_or_else(PoisonError::into_inner).values().cloned().collect()
+    }
+
+    pub(super) fn start_from(&self, layer: String, start: Start) {
+        self.starts.write().unwrap_or_else(PoisonError::into_inner).insert(layer, start);
+    }
+
+    /// What a model's scores are divided by.
+    pub fn temperature(&self, model: &str) -> f32 {
+        let by_name = self.by_name.read().unwrap_or_else(PoisonError::into_inner);
+        by_name.get(&[model, TEMPERATURE].concat()).and_then(|own| own.values().numbers.first().copied()).unwrap_or(1.)
+    }
+
+    pub fn set_temperature(&self, model: &str, temperature: f32) -> Result<()> {
+        self.dense(&[model, TEMPERATURE].concat(), model, &[1], |_, _| 1.)?.values_mut().numbers = vec![temperature];
+        Ok(())
+    }
+
+    pub fn tempered(&self, model: &str, scores: Tensor) -> Result<Tensor> {
+        let temperature = self.temperature(model);
+        Ok(if temperature == 1. { scores } else { (scores / f64::from(temperature))? })
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -263,9 +292,18 @@ impl Parameters {
         };
         let count = count.ok_or_else(too_large)?;
         let mut by_name = self.by_name.write().unwrap_or_else(PoisonError::into_inner);
-        let fresh =
-            || Arc::new(Parameter::new(name, group, shape, Values { numbers: make(count), ..Values::default() }));
-        let parameter = by_name.entry(name.to_string()).or_insert_with(fresh);
+        if !by_name.contains_key(name) {
+            let (starts, (layer, part)) =
+                (self.starts.read().unwrap_or_else(PoisonError::into_inner), name.rsplit_once('.').unwrap_or_default());
+            let read = starts.get(layer).map(|start| start.numbers(part, shape)).transpose()?;
+            let values = Values {
+                is_trained: read.is_some(),
+                numbers: read.unwrap_or_else(|| make(count)),
+                ..Values::default()
+            };
+            by_name.insert(name.to_string(), Arc::new(Parameter::new(name, group, shape, values)));
+        }
+        let parameter = &by_name[name];
         if parameter.shape != shape {
             return Err(fault(
                 format!("{name} has the shape {:?}, but this input needs {shape:?}", parameter.shape),

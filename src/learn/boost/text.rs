@@ -5,6 +5,7 @@ use crate::coverage::{Written, variable_name};
 use crate::learn::reasons::{Diagram, DiagramBox, quoted};
 use crate::learn::written::{inputs, listed, main_clause, number, values};
 use crate::program::LearnBlock;
+use crate::tensor::Parameters;
 
 pub fn test(test: &[Written]) -> String {
     test.iter().map(|literal| literal.text(variable_name)).collect::<Vec<_>>().join(", ")
@@ -36,7 +37,7 @@ pub fn leaf_clause(
 }
 
 impl Forest {
-    pub fn program(&self, block: &LearnBlock, classes: &[String]) -> String {
+    pub fn program(&self, block: &LearnBlock, classes: &[String], parameters: &Parameters) -> String {
         let (trees, width) = (0..self.trees.len(), self.prior.len());
         let value = |tree: usize, at: usize| {
             format!("Value{}{}", tree + 1, if width > 1 { format!("_{}", at + 1) } else { String::new() })
@@ -44,7 +45,7 @@ impl Forest {
         let call = |tree| tree_atom(block, tree, |_| true, &listed((0..width).map(|at| value(tree, at)).collect()));
         let sum = |at| trees.clone().fold(number(self.prior[at]), |sum, tree| format!("{sum} + {}", value(tree, at)));
         let scores: Vec<String> = (0..width).map(sum).collect();
-        let mut text = main_clause(block, classes, trees.clone().map(call).collect(), &scores);
+        let mut text = main_clause(block, classes, trees.clone().map(call).collect(), &scores, parameters);
         for (number, tree) in self.trees.iter().enumerate() {
             text.push('\n');
             text.extend(tree.paths().iter().map(|path| leaf_clause(block, number, tree, path, ", !.") + "\n"));

@@ -41,7 +41,7 @@ impl Features {
         let scores: Vec<String> = (1..=wiring.classes).map(|at| format!("max(0, Sum{at})")).collect();
         let scores = if classes.is_empty() { vec![format!("{} - {}", scores[1], scores[0])] } else { scores };
         let order = if classes.is_empty() { "false and true".to_string() } else { classes.join(", ") };
-        let mut text = main_clause(block, classes, goals, &scores);
+        let mut text = main_clause(block, classes, goals, &scores, parameters);
         text +=
             &format!("\n% What each output feature adds to the scores of {}.\n", order.replace(char::is_control, " "));
         for (at, &node) in wiring.outputs.iter().enumerate() {
