@@ -10,23 +10,16 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import calibration
 import fuzzy
 import recursive
 import relational
-from measure import HERE, RELEASE, REPEATS, WAYS, Command, Row, Run, median, once
+from measure import HERE, RELEASE, REPEATS, WAYS, Command, Row, Run, addition_rate, median, once
 
 PEER_COMMANDS = Path(sys.executable).parent
 TRAINING_IMAGES = 60_000
 
 Suite = Callable[[Path, argparse.Namespace], Iterator[Row]]
-
-
-def peer_rate(forms: list[str], digits: int, batch: int) -> float:
-    """Examples a second for a peer's best form and thread count, once it is warm."""
-    sizes = ["--digits", str(digits), "--batch", str(batch), "--fused"]
-    run = median([sys.executable, HERE / "peers" / "addition.py", *forms, *sizes], 1)
-    rows = [json.loads(line) for line in run.output.splitlines() if line.startswith("{")]
-    return max(float(row["examples_per_s"]) for row in rows)
 
 
 def training(_: Path, options: argparse.Namespace) -> Iterator[Row]:
@@ -38,7 +31,7 @@ def training(_: Path, options: argparse.Namespace) -> Iterator[Row]:
         params = ["epochs=1", f"digits={digits}", f"batch={batch}"]
         runs = [median(way("mnist_addition", *params), REPEATS) for way in WAYS]
         ours = [TRAINING_IMAGES / (2 * digits) / run.seconds for run in runs]
-        theirs = [peer_rate(forms, digits, batch) for forms in peers.values()]
+        theirs = [addition_rate(forms, digits, batch) for forms in peers.values()]
         figures = [digits, batch, *ours, max(run.megabytes for run in runs), *theirs]
         yield [f"{each:,.0f}" for each in figures] + [f"{min(ours) / rate:.1f}x" for rate in theirs]
 
@@ -142,6 +135,10 @@ SUITES: dict[str, Suite] = {
     "crm-accuracy": relational.crm_accuracy,
     "trees": recursive.training,
     "trees-accuracy": recursive.accuracy,
+    "long-training": calibration.long_training,
+    "long-accuracy": calibration.long_accuracy,
+    "experiments": calibration.experiments,
+    "study": calibration.study,
 }
 
 

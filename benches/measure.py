@@ -81,3 +81,11 @@ def peer(script: str, *arguments: str, repeats: int = 1) -> tuple[dict[str, Any]
     """What a script of `peers/` reports, and its run."""
     run = median([sys.executable, HERE / "peers" / script, *arguments], repeats)
     return run.json(), run
+
+
+def addition_rate(forms: list[str], digits: int, batch: int) -> float:
+    """Examples a second for a peer's best form and thread count, once it is warm."""
+    sizes = ["--digits", str(digits), "--batch", str(batch), "--fused"]
+    run = median([sys.executable, HERE / "peers" / "addition.py", *forms, *sizes], 1)
+    rows = [json.loads(line) for line in run.output.splitlines() if line.startswith("{")]
+    return max(float(row["examples_per_s"]) for row in rows)

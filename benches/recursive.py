@@ -30,19 +30,19 @@ def training(_: Path, __: argparse.Namespace) -> Iterator[Row]:
 
 def accuracy(_: Path, __: argparse.Namespace) -> Iterator[Row]:
     yield ["program", "metric", "seeds", "mean", "range", "time", "MB"]
-    for metric, seeds, program, *params in [
+    for metric, seeds, line in [
         ("pearson", 3, "sick_relatedness"),
-        ("pearson", 1, "sick_relatedness", "model=htu_sum"),
-        ("pearson", 1, "sick_relatedness", "unit=tree_lstm"),
+        ("pearson", 1, "sick_relatedness model=htu_sum"),
+        ("pearson", 1, "sick_relatedness unit=tree_lstm"),
         ("accuracy", 3, "sick_entailment"),
-        ("accuracy", 1, "imdb_sentiment"),
+        ("accuracy", 3, "imdb_sentiment"),
         ("macro_f1", 3, "semeval_relations"),
         ("accuracy", 1, "tree_arithmetic"),
-        ("accuracy", 1, "tree_arithmetic", "unit=flat", "reduce=sum"),
+        ("accuracy", 1, "tree_arithmetic unit=flat reduce=sum"),
     ]:
-        command = through_command(program, *params)
+        command = through_command(*line.split())
         runs = [median([*command, f"--seed={seed}"], 1) for seed in range(seeds)]
         scores = [run.json()["metrics"]["test"][metric] for run in runs]
         spread = f"{min(scores):.3f} to {max(scores):.3f}" if seeds > 1 else ""
-        row = [" ".join([program, *params]), metric, str(seeds), f"{mean(scores):.3f}", spread]
+        row = [line, metric, str(seeds), f"{mean(scores):.3f}", spread]
         yield [*row, f"{mean(run.seconds for run in runs):.0f} s", f"{runs[0].megabytes:.0f}"]

@@ -80,7 +80,10 @@ impl Pictures {
         }
         let mut bytes = first.repeat(count);
         let fill = |(out, path): (&mut [u8], &PathBuf)| match planes(path, wanted)? {
-            (own, pixels) if own == shape => Ok(out.copy_from_slice(&pixels)),
+            (own, pixels) if own == shape => {
+                out.copy_from_slice(&pixels);
+                Ok(())
+            }
             (own, _) => Err(fault(
                 format!("{} has the shape {own:?}, but {} has {shape:?}", path.display(), paths[0].display()),
                 resize,

@@ -236,7 +236,7 @@ impl<'p> Planner<'p> {
                 plan: self.plan(&[], &found.truths)?,
                 answers,
                 is_volatile,
-                is_cut_short: found.dropped.is_some(),
+                is_cut_short: found.dropped.is_some() || is_volatile && self.grounder.pruning.values.is_some(),
             }));
         }
         let holds = self.grounder.graph.any(found.truths.iter().map(|&truth| [truth]));

@@ -3,7 +3,7 @@
 use super::example_loss::{Penalty, add_negatives, penalties, unprovable};
 use super::examples::{Example, examples};
 use super::minimise::minimise;
-use super::permutation::{Labelled, by_network};
+use super::permutation::by_network;
 use super::{Evaluation, Setting};
 use crate::diagnostic::{At, Fault, Result, fault};
 use crate::infer::{Batch, Instance, Planner};
@@ -61,7 +61,7 @@ impl<'p> Calibrator<'p> {
         planner.weights_changed();
         let mut aligned = self.examples.clone();
         let labelled = by_network(planner, &self.examples)?.0;
-        let is_permuted = labelled.iter().fold(false, |any, own: &Labelled| own.align(&mut aligned) || any);
+        let is_permuted = labelled.iter().filter(|own| own.align(&mut aligned)).count() > 0;
         let was_permuted = std::mem::replace(&mut self.has_permuted, is_permuted);
         if !(self.terms.is_empty() || is_permuted || was_permuted || self.terms.iter().any(|own| own.0.is_volatile())) {
             return Ok(());

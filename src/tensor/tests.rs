@@ -127,7 +127,7 @@ fn one_of_each_layer() -> Vec<(&'static str, Vec<Layer>, Vec<usize>)> {
         ("dropout", vec![Layer::Activation(Activation::Tanh), Layer::Dropout(0.4), Layer::Linear(2)], vec![3, 6]),
         ("batch norm", vec![Layer::BatchNorm], vec![4, 2, 3]),
         ("reshape", vec![Layer::Reshape(vec![1, 2, 3]), conv(2, 2, 1, 0), Layer::Flatten], vec![2, 6]),
-        ("residual", vec![Layer::Residual(vec![Layer::Linear(3), RELU])], vec![2, 3]),
+        ("residual", vec![Layer::Residual([vec![Layer::Linear(3), RELU], Vec::new()])], vec![2, 3]),
         ("branches", vec![Layer::Branches(vec![vec![Layer::Linear(2)], vec![RELU]])], vec![2, 3]),
     ];
     let standard = Standard { means: vec![0.5, -1., 2.], factors: vec![2., 0.5, 1.] };

@@ -1,5 +1,6 @@
 //! Crops, resizes and randomly distorts images. A run of such layers resamples each image once.
 
+use super::kernels::vectorised;
 use super::loss::through;
 use super::{Mode, parallel, with_values};
 use crate::diagnostic::{Result, fault};
@@ -8,6 +9,8 @@ use candle_core::Tensor;
 
 /// The images in a unit of work.
 const CHUNK: usize = 8;
+const LANES: usize = 16;
+const STILL: Map = [[1., 0., 0.], [0., 1., 0.]];
 
 #[derive(Clone, Copy)]
 pub enum Move {
@@ -68,7 +71,7 @@ impl Move {
                 [[1., 0., by(0)], [0., 1., by(1)]]
             }
             (Move::Flip, Some(random)) if random.uniform(0) < 0.5 => [[-1., 0., width - 1.], [0., 1., 0.]],
-            _ => [[1., 0., 0.], [0., 1., 0.]],
+            _ => STILL,
         }
     }
 }
@@ -80,19 +83,29 @@ fn sample(
     [[height, width], [down, across]]: [[usize; 2]; 2],
     mut visit: impl FnMut(usize, [(usize, f32); 4]),
 ) {
-    let place = |[a, b, c]: [f32; 3], side: usize, x: u32, y: u32| {
-        let at = (a * x as f32 + b * y as f32 + c).max(0.).min((side - 1) as f32);
-        (at as u32 as usize, (at as u32 as usize + 1).min(side - 1), at - at as u32 as f32)
-    };
-    for y in 0..down as u32 {
-        for x in 0..across as u32 {
-            let ((left, right, u), (top, bottom, v)) = (place(map[0], width, x, y), place(map[1], height, x, y));
-            let (top, bottom) = (top * width, bottom * width);
-            let upper = [(top + left, (1. - u) * (1. - v)), (top + right, u * (1. - v))];
-            visit(
-                y as usize * across + x as usize,
-                [upper[0], upper[1], (bottom + left, (1. - u) * v), (bottom + right, u * v)],
-            );
+    for (y, first) in (0..down).flat_map(|y| (0..across).step_by(LANES).map(move |first| (y, first))) {
+        // The pixel before each source, and how far past it the source is.
+        let mut places = [([0; LANES], [0.; LANES]); 2];
+        for ((before, past), ([a, b, c], side)) in places.iter_mut().zip(map.into_iter().zip([width, height])) {
+            let (start, last) = (a * first as f32 + b * y as f32 + c, (side - 1) as f32);
+            for lane in 0..LANES {
+                let at = (start + a * lane as f32).max(0.).min(last);
+                let whole = at.floor().min((last - 1.).max(0.));
+                // Adding 2^23 leaves a whole number in the low bits, which vectorises where a cast does not.
+                (before[lane], past[lane]) = ((whole + 8_388_608.).to_bits() & 0x7f_ffff, at - whole);
+            }
+        }
+        let ([(columns, us), (rows, vs)], right, below) =
+            (places, usize::from(width > 1), width * usize::from(height > 1));
+        for lane in 0..LANES.min(across - first) {
+            let (at, u, v) = (rows[lane] as usize * width + columns[lane] as usize, us[lane], vs[lane]);
+            let near = [
+                (at, (1. - u) * (1. - v)),
+                (at + right, u * (1. - v)),
+                (at + below, (1. - u) * v),
+                (at + below + right, u * v),
+            ];
+            visit(y * across + first + lane, near);
         }
     }
 }
@@ -102,9 +115,7 @@ pub fn warp(x: &Tensor, moves: &[Move], mode: Mode) -> Result<Tensor> {
         let message = format!("this layer needs an image, but its input has the shape {:?}", &x.dims()[1..]);
         return Err(fault(message, "give the data a `shape = [Channels, Height, Width]`"));
     };
-    if mode.training.is_none() && !moves.iter().any(|own| matches!(own, Move::Crop(_) | Move::Resize(_))) {
-        return Ok(x.clone());
-    }
+
     let mut sizes = vec![[height, width]];
     moves.iter().try_for_each(|own| own.output(sizes[sizes.len() - 1]).map(|size| sizes.push(size)))?;
     let map_of = |row: usize| {
@@ -113,15 +124,26 @@ pub fn warp(x: &Tensor, moves: &[Move], mode: Mode) -> Result<Tensor> {
     };
     let (maps, sizes): (Vec<Map>, _) = ((0..rows).map(map_of).collect(), [sizes[0], sizes[moves.len()]]);
     let ([before, after], total) = (sizes.map(|[height, width]| height * width), x.elem_count());
+    if sizes[0] == sizes[1] && maps.iter().all(|map| *map == STILL) {
+        return Ok(x.clone());
+    }
     let channels = total / rows / before;
     let mut y = vec![0.; rows * channels * after];
     with_values(x, |x| {
         let chunks = y.chunks_mut(CHUNK * channels * after).zip(x.chunks(CHUNK * channels * before));
         parallel::for_each(chunks.zip(maps.chunks(CHUNK)), |((y, x), maps)| {
             for (plane, (y, x)) in y.chunks_mut(after).zip(x.chunks(before)).enumerate() {
-                sample(maps[plane / channels], sizes, |at, near| {
-                    y[at] = near.iter().map(|&(at, share)| x[at] * share).sum()
-                });
+                vectorised(
+                    #[inline(always)]
+                    || {
+                        sample(
+                            maps[plane / channels],
+                            sizes,
+                            #[inline(always)]
+                            |at, [a, b, c, d]| y[at] = (x[a.0] * a.1 + x[b.0] * b.1) + (x[c.0] * c.1 + x[d.0] * d.1),
+                        )
+                    },
+                );
             }
         })
     })?;

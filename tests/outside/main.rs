@@ -2,10 +2,12 @@
 //! `conformance` (ProbLog's own tests, with their answers) and `faults`, and `LGC_LTN` the files
 //! `operator_values.json` and `expected_counts.json`.
 
+mod calibration;
 mod ltn;
 mod operators;
 mod problog;
 mod relational;
+mod trees;
 
 use lgc::{Options, Program, Report, Source};
 use std::path::PathBuf;

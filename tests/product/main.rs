@@ -2,12 +2,14 @@
 
 mod boosting;
 mod brute_force;
+mod calibration;
 mod command;
 mod concepts;
 mod data;
 mod docs;
 mod files;
 mod formulas;
+mod images;
 mod import;
 mod import_relational;
 mod labels;

@@ -1,0 +1,93 @@
+"""The suites for DeepProbLog's experiments, their calibration, and long addition."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import mean, stdev
+
+from measure import WAYS, Row, Run, addition_rate, median, through_command
+
+SEEDS = 4
+TRAINING_IMAGES = 60_000
+# Each program's params. Where a fit costs far more than a step, it is made every few steps.
+STUDY = {
+    "mnist_addition": ["held_out=12000", "epochs=2", "every=25", "history=steps(100)"],
+    "noisy_addition": ["epochs=2", "every=25", "history=steps(100)"],
+    "hwf": ["every=5", "history=epochs(2)"],
+    "coins": ["history=epochs(25)"],
+    "poker": ["every=5", "history=epochs(2)"],
+    "forth_add": ["every=50", "history=epochs(50)"],
+    "forth_sort": ["history=epochs(2)"],
+    "forth_wap": ["every=30", "history=epochs(4)"],
+    "clutrr": ["every=25", "history=steps(200)"],
+}
+
+
+def seeded(program: str, *params: str, seeds: int = SEEDS) -> list[Run]:
+    """A run for each seed, each on one thread."""
+    command = [*through_command(program, *params), "--threads=1"]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(lambda seed: median([*command, f"--seed={seed}"], 1), range(seeds)))
+
+
+def spread(values: list[float]) -> str:
+    return f"{mean(values):.3f}" + (f" ± {stdev(values):.3f}" if len(values) > 1 else "")
+
+
+def scores(runs: list[Run], metric: str) -> str:
+    return spread([run.json()["metrics"]["test"][metric] for run in runs])
+
+
+def cost(runs: list[Run]) -> Row:
+    return [f"{max(r.seconds for r in runs):.0f} s", f"{max(r.megabytes for r in runs):.0f}"]
+
+
+def long_training(_: Path, __: argparse.Namespace) -> Iterator[Row]:
+    """Examples a second at batch 32, from the difference between six epochs and one."""
+    yield ["digits", "command", "library", "DeepLog", "PyTorch", "vs DeepLog", "vs PyTorch"]
+    for digits in (4, 15):
+        ours, params = [], [f"digits={digits}", "batch=32", "distortion=0", "pairings=1"]
+        for way in WAYS:
+            short, long = (median(way("long_addition", *params, f"epochs={n}"), 1) for n in (1, 6))
+            ours.append(5 * TRAINING_IMAGES / (2 * digits) / (long.seconds - short.seconds))
+        theirs = [addition_rate([form], digits, 32) for form in ("deeplog-carry", "torch-carry")]
+        ratios = [f"{min(ours) / rate:.1f}x" for rate in theirs]
+        yield [f"{each:,.0f}" for each in (digits, *ours, *theirs)] + ratios
+
+
+def long_accuracy(_: Path, __: argparse.Namespace) -> Iterator[Row]:
+    yield ["digits", "sums", "digits read", "time", "MB"]
+    for digits in (4, 15, 100):
+        runs = seeded("long_addition", f"digits={digits}", seeds=SEEDS if digits < 100 else 2)
+        yield [str(digits), scores(runs, "accuracy"), scores(runs, "network_accuracy"), *cost(runs)]
+
+
+def experiments(_: Path, __: argparse.Namespace) -> Iterator[Row]:
+    yield ["program", "accuracy", "also", "time", "MB"]
+    for program, *params in [*([name] for name in STUDY), ["hwf", "length=7"]]:
+        runs = seeded(program, *params)
+        queries = zip(*(run.json()["queries"] for run in runs))
+        also = [f"{own[0]['atom']} {mean(each['value'] for each in own):.3f}" for own in queries]
+        if "network_accuracy" in runs[0].json()["metrics"]["test"]:
+            also.append(f"inputs read {scores(runs, 'network_accuracy')}")
+        yield [" ".join([program, *params]), scores(runs, "accuracy"), ", ".join(also), *cost(runs)]
+
+
+def loss_correlation(run: Run) -> float:
+    courses = run.json()["training"][0]["history"]["metrics"]
+    return float(next(own["correlation"] for own in courses if own["name"] == "network_ece"))
+
+
+def study(_: Path, __: argparse.Namespace) -> Iterator[Row]:
+    yield ["program", "noise", "calibration", "accuracy", "ece", "network_ece", "r"]
+    for program, params in STUDY.items():
+        for noise in ["0.2"] if program == "noisy_addition" else ["0", "0.2"]:
+            for strategy in ("none", "after", "each_step"):
+                runs = seeded(program, *params, f"noise={noise}", f"calibration={strategy}")
+                figures = [scores(runs, metric) for metric in ("accuracy", "ece", "network_ece")]
+                correlation = mean(map(loss_correlation, runs))
+                yield [program, noise, strategy, *figures, f"{correlation:.2f}"]
