@@ -47,13 +47,13 @@ def cost(runs: list[Run]) -> Row:
 
 
 def long_training(_: Path, __: argparse.Namespace) -> Iterator[Row]:
-    """Examples a second at batch 32, from the difference between six epochs and one."""
+    """Examples a second at batch 32, from the difference between ten epochs and four."""
     yield ["digits", "command", "library", "DeepLog", "PyTorch", "vs DeepLog", "vs PyTorch"]
     for digits in (4, 15):
         ours, params = [], [f"digits={digits}", "batch=32", "distortion=0", "pairings=1"]
         for way in WAYS:
-            short, long = (median(way("long_addition", *params, f"epochs={n}"), 1) for n in (1, 6))
-            ours.append(5 * TRAINING_IMAGES / (2 * digits) / (long.seconds - short.seconds))
+            short, long = (median(way("long_addition", *params, f"epochs={n}"), 1) for n in (4, 10))
+            ours.append(6 * TRAINING_IMAGES / (2 * digits) / (long.seconds - short.seconds))
         theirs = [addition_rate([form], digits, 32) for form in ("deeplog-carry", "torch-carry")]
         ratios = [f"{min(ours) / rate:.1f}x" for rate in theirs]
         yield [f"{each:,.0f}" for each in (digits, *ours, *theirs)] + ratios

@@ -106,15 +106,21 @@ pub struct SourceFile {
 pub struct Sources(Vec<SourceFile>);
 
 impl Sources {
-    pub fn add(&mut self, name: &str, text: String, is_library: bool) -> Result<u32> {
+    pub fn add(&mut self, name: &str, text: impl Into<Arc<String>>, is_library: bool) -> Result<u32> {
+        let text = text.into();
         if u32::try_from(text.len()).is_err() {
             return Err(fault(
                 format!("{name} is larger than 4 GB"),
                 "split it, or read its facts with a `data` block",
             ));
         }
-        self.0.push(SourceFile { name: name.to_string(), text: Arc::new(text), is_library });
+        self.0.push(SourceFile { name: name.to_string(), text, is_library });
         Ok(self.0.len() as u32 - 1)
+    }
+
+    /// Those that are not the standard library's, with their numbers.
+    pub fn own_files(&self) -> impl Iterator<Item = (u32, &SourceFile)> {
+        (0..).zip(&self.0).filter(|own| !own.1.is_library)
     }
 
     pub fn file(&self, file: u32) -> &SourceFile {

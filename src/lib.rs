@@ -20,6 +20,7 @@ mod coverage;
 mod data;
 mod diagnostic;
 mod engine;
+mod files;
 mod ground;
 pub mod import;
 mod infer;
@@ -34,15 +35,16 @@ mod tensor;
 mod term;
 
 pub use engine::{
-    AxiomValue, Error, Event, Explanation, MODEL_FILES, Options, Outcome, Place, Problem, Program, ProofStep,
-    ProofTree, Report, Source, Task, write_atomically,
+    AxiomValue, Column, Entry, Error, Event, Explanation, MODEL_FILES, Options, Outcome, Outline, Place, Prepared,
+    Problem, Program, ProofStep, ProofTree, Report, Solution, Source, Task, Value, format, write_atomically,
 };
 pub use infer::theory::AxiomInstance;
 pub use learn::{
-    AdviceUse, Bin, Cell, Concept, Course, Diagram, DiagramBox, Evaluation, Exported, FiredClause, History, Learned,
-    Mined, MinedRule, Plot, Progress, Reason, Reliability, Table, Training,
+    AdviceUse, Bin, Cell, Checkpoints, Concept, Course, Diagram, DiagramBox, Evaluation, Exported, FiredClause,
+    History, Learned, Mined, MinedRule, Plot, Progress, Reason, Reliability, Table, Training,
 };
 pub use limits::Limits;
 pub use program::{Logic, Semantics, bundled_program, bundled_programs};
 pub use tasks::{Answer, Influence};
 pub use tensor::Kernels;
+pub use {candle_core, ndarray};

@@ -11,27 +11,24 @@ use std::time::Duration;
 #[command(name = "lgc", version)]
 pub struct Arguments {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a program's actions, and answer its queries
-    Run {
+    Run(Run),
+    /// Ask goals and change a program at a prompt; plain `lgc` does this too
+    Repl {
         /// A .lgc or .pl file, or the name of a bundled program
-        program: PathBuf,
-        /// Write the model and the results to this folder
-        #[arg(long, value_name = "DIR")]
-        out: Option<PathBuf>,
-        /// Replace earlier results in the --out folder
-        #[arg(long, requires = "out")]
-        overwrite: bool,
-        /// Run `train` blocks although --model is given
-        #[arg(long, requires = "model")]
-        keep_training: bool,
+        program: Option<PathBuf>,
         #[command(flatten)]
         common: Common,
     },
+    /// Run a grid of params and seeds, here or on a cluster, and analyse the results
+    Sweep(Sweep),
+    #[command(hide = true)]
+    SweepTask { list: PathBuf, number: usize },
     /// Answer one goal, and run no action
     Query {
         /// A .lgc or .pl file, or the name of a bundled program
@@ -56,7 +53,7 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Report the faults in programs, without reading their data or running them
+    /// Report the faults and the usual traps in programs, without running them
     Check {
         /// .lgc or .pl files, or names of bundled programs
         #[arg(required = true, value_name = "FILE")]
@@ -64,6 +61,25 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
+    /// Tidy the spaces and the indentation of programs
+    Fmt {
+        /// Changed in place; with none, standard input is printed
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Change nothing, and fail if a file is not tidy
+        #[arg(long, requires = "files")]
+        check: bool,
+    },
+    /// List or fetch named data sets
+    Data {
+        #[command(subcommand)]
+        command: Data,
+        /// Use this catalogue, in the form of `lgc data list --json`
+        #[arg(long, global = true, value_name = "FILE")]
+        catalogue: Option<PathBuf>,
+    },
+    /// Print a script that completes lgc's commands in a shell
+    Completions { shell: clap_complete::Shell },
     /// Print a program for another tool's files
     #[command(subcommand)]
     Import(Import),
@@ -77,6 +93,103 @@ pub enum Command {
     Show {
         /// As `lgc list` gives it
         name: String,
+    },
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A .lgc or .pl file, or the name of a bundled program
+    pub program: PathBuf,
+    /// Write the model, the results and a report to this folder, and keep checkpoints there
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Replace earlier results in the --out folder
+    #[arg(long, requires = "out")]
+    pub overwrite: bool,
+    /// Go on from the checkpoints in the --out folder
+    #[arg(long, requires = "out")]
+    pub resume: bool,
+    /// The time between checkpoints
+    #[arg(long, requires = "out", value_name = "SECONDS", value_parser = seconds, default_value = "60")]
+    pub checkpoint: Duration,
+    /// Run `train` blocks although --model is given
+    #[arg(long, requires = "model")]
+    pub keep_training: bool,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct Sweep {
+    /// .lgc files, or names of bundled programs
+    #[arg(required = true, value_name = "PROGRAM")]
+    pub programs: Vec<PathBuf>,
+    /// Try each of these values of a param
+    #[arg(long, value_name = "NAME=A,B,C", value_parser = super::sweep::grid::axis)]
+    pub grid: Vec<super::sweep::grid::Axis>,
+    /// Give a param one value for all runs
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, String)>,
+    /// Run each configuration with the seeds from 0 up to this
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    pub seeds: u32,
+    /// Run only this many configurations, drawn at random
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub sample: Option<u32>,
+    /// The folder of results; running again does only what it lacks
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// The block, on validation data, whose metrics choose [default: validation, valid or dev]
+    #[arg(long, value_name = "BLOCK")]
+    pub select: Option<String>,
+    /// Run the failed runs again
+    #[arg(long)]
+    pub retry_failed: bool,
+    /// As for `lgc run`
+    #[arg(long, value_name = "S")]
+    pub semantics: Option<String>,
+    /// Where tensors are computed
+    #[arg(long, value_name = "D", default_value = "cpu")]
+    pub device: Device,
+    /// Where the runs are done
+    #[arg(long, default_value = "local")]
+    pub on: Scheduler,
+    /// The most runs at a time [default: one for each core, or the scheduler's choice]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub jobs: Option<u16>,
+    /// The threads of each run
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: u16,
+    /// The most runs in a job array [default: the scheduler's limit]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub array_limit: Option<u32>,
+    /// Passed on to sbatch or qsub
+    #[arg(last = true, value_name = "SCHEDULER OPTIONS")]
+    pub scheduler_options: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Scheduler {
+    /// This machine's cores
+    Local,
+    /// Job arrays, by sbatch
+    Slurm,
+    /// Grid Engine's job arrays, by qsub
+    Sge,
+}
+
+#[derive(Subcommand)]
+pub enum Data {
+    /// Show each data set's credit, licence and address
+    List {
+        /// Print the catalogue, with each file's address and checksum
+        #[arg(long)]
+        json: bool,
+    },
+    /// Download data sets into $LGC_DATA, or else into the user's cache folder
+    Fetch {
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
     },
 }
 
@@ -121,9 +234,10 @@ pub enum Import {
     },
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Device {
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Device {
     Cpu,
+    Cuda,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -218,13 +332,17 @@ impl Common {
     }
 
     pub fn options(&self) -> Options {
-        let (mut options, Device::Cpu) = (Options::default(), self.device);
+        let mut options = Options::default();
         options.params.clone_from(&self.set);
         (options.task, options.semantics) = (self.task(), self.semantics.clone());
         options.given.clone_from(&self.given);
         options.model.clone_from(&self.model);
         (options.seed, options.threads) = (self.seed, self.threads.map(usize::from));
-        options.kernels = if self.plain { Kernels::Plain } else { Kernels::Fused };
+        options.kernels = match (self.device, self.plain) {
+            (Device::Cuda, _) => Kernels::Cuda,
+            (_, true) => Kernels::Plain,
+            _ => Kernels::Fused,
+        };
         let limits = &mut options.limits;
         limits.time = self.max_time.unwrap_or(limits.time);
         limits.memory = self.max_memory.map_or(limits.memory, |megabytes| (megabytes as usize) << 20);

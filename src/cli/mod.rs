@@ -1,81 +1,57 @@
 //! The commands. They use only the library's public interface.
 
 mod arguments;
+mod datasets;
+mod failure;
 mod progress;
+mod repl;
+mod run;
+mod sweep;
+mod tidy;
 
-use arguments::{Arguments, Command, Common, Import};
-use clap::Parser;
-use lgc::report::{
-    RESULTS_FILE, Severity, reasons_svg, render_problem, result_files, write_error_json, write_json, write_results,
-};
-use lgc::{Problem, Program, Report, Source};
-use progress::Display;
-use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use arguments::{Arguments, Command, Common, Import, Run};
+use clap::{CommandFactory, Parser};
+use failure::{Failure, Result, note, show_problems};
+use lgc::report::{Severity, reasons_svg, write_check_json, write_error_json, write_json, write_results};
+use lgc::{Options, Program, Report, Source};
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-enum Failure {
-    Program(lgc::Error),
-    /// A message and a hint.
-    WrongCall(String, String),
-    Output(io::Error),
-}
-
-impl From<lgc::Error> for Failure {
-    fn from(error: lgc::Error) -> Failure {
-        Failure::Program(error)
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Failure {
-        Failure::Output(error)
-    }
-}
-
 pub fn main() -> ExitCode {
-    let command = Arguments::parse().command;
-    let is_json = matches!(&command, Command::Run { common, .. } | Command::Query { common, .. } | Command::Explain { common, .. } | Command::Check { common, .. } if common.json);
+    let Some(command) = Arguments::parse().command.or_else(|| Arguments::parse_from(["lgc", "repl"]).command) else {
+        return ExitCode::FAILURE;
+    };
+    let is_json = matches!(&command, Command::Run(Run { common, .. }) | Command::Query { common, .. } | Command::Explain { common, .. } | Command::Check { common, .. } if common.json);
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout());
-    let (status, message) = match execute(command, &mut out).and_then(|()| Ok(out.flush()?)) {
+    let failure = match execute(command, &mut out).and_then(|()| Ok(out.flush()?)) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
-        Err(Failure::Output(error)) => (1, format!("Error: cannot write the results: {error}\n")),
-        Err(Failure::WrongCall(message, hint)) => (2, format!("Error: {message}\n  Help: {hint}\n")),
-        Err(Failure::Program(error)) => {
-            _ = if is_json { write_error_json(&error, &mut out) } else { out.write_all(error.output.as_bytes()) }
-                .and_then(|()| out.flush());
-            (1 + u8::from(error.is_wrong_call), rendered(&error.problems, Severity::Error))
-        }
+        Err(failure) => failure,
     };
-    _ = io::stderr().write_all(message.as_bytes());
-    ExitCode::from(status)
+    if let Failure::Program(error) = &failure {
+        _ = if is_json { write_error_json(error, &mut out) } else { out.write_all(error.output.as_bytes()) };
+    }
+    _ = out.flush();
+    failure.show();
+    ExitCode::from(failure.status())
 }
 
-fn rendered(problems: &[Problem], severity: Severity) -> String {
-    let is_coloured = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    problems.iter().map(|problem| render_problem(problem, severity, is_coloured)).collect()
-}
-
-fn execute(command: Command, out: &mut impl Write) -> Result<(), Failure> {
+fn execute(command: Command, out: &mut impl Write) -> Result {
     match command {
-        Command::Run { program, out: folder, overwrite, keep_training, common } => {
-            let mut options = common.options();
-            options.keeps_training = keep_training;
-            folder.iter().try_for_each(|folder| check_folder(folder, overwrite))?;
-            let (mut program, mut display) =
-                (Program::load(Source::Path(&program), &options)?, Display::new(!common.json));
-            let report = program.run_observed(move |event| display.observe(event))?;
-            let saved = folder.map_or(Ok(()), |folder| save(&program, &report, &folder, overwrite));
-            if saved.is_ok() || !common.json {
-                print(&report, &common, out)?;
-            }
-            // Freeing a large program would only delay the exit.
-            std::mem::forget((program, report));
-            saved
+        Command::Run(arguments) => run::run(&arguments, out),
+        Command::Repl { program, common } => repl::repl(program, &common, out),
+        Command::Sweep(arguments) => sweep::sweep(&arguments, out),
+        Command::SweepTask { list, number } => sweep::task::task(&list, number),
+        Command::Fmt { files, check } => tidy::format(&files, check, out),
+        Command::Data { command, catalogue } => datasets::data(command, catalogue.as_deref(), out),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "lgc", &mut script);
+            Ok(out.write_all(&script)?)
         }
         Command::Query { program, goal, common } => {
-            print(&Program::load(Source::Path(&program), &common.options())?.query(&goal)?, &common, out)
+            print(&Program::load(Source::Path(&program), &common.options())?.query(&goal)?, common.json, out)
         }
         Command::Explain { program, goal, proofs, svg, common } => {
             if svg
@@ -93,7 +69,7 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Failure> {
                     || Failure::WrongCall("no learned predicate is in the proofs".into(), "leave out --svg".into());
                 lgc::write_atomically(&path, reasons_svg(&report).ok_or_else(nothing)?.as_bytes(), true)?;
             }
-            print(&report, &common, out)
+            print(&report, common.json, out)
         }
         Command::Check { programs, common } => check(&programs, &common, out),
         Command::Import(files) => import(files, out),
@@ -107,7 +83,7 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Failure> {
     }
 }
 
-fn import(files: Import, out: &mut impl Write) -> Result<(), Failure> {
+fn import(files: Import, out: &mut impl Write) -> Result {
     let imported = match files {
         Import::Ltn { config, section } => lgc::import::ltn(&config, &section)?,
         Import::Aleph { files } => lgc::import::aleph(&files)?,
@@ -118,61 +94,52 @@ fn import(files: Import, out: &mut impl Write) -> Result<(), Failure> {
             lgc::import::boostsrl(&options)?
         }
     };
-    let notes: String = imported.left_out.iter().map(|line| format!("Not honoured: {line}\n")).collect();
-    _ = io::stderr().write_all(notes.as_bytes());
+    imported.left_out.iter().for_each(|line| note(&format!("Not honoured: {line}")));
     Ok(out.write_all(imported.program.as_bytes())?)
 }
 
-fn print(report: &Report, common: &Common, out: &mut impl Write) -> Result<(), Failure> {
-    _ = io::stderr().write_all(rendered(&report.warnings, Severity::Warning).as_bytes());
-    Ok(if common.json { write_json(report, out) } else { write_results(report, out) }?)
+fn print(report: &Report, is_json: bool, out: &mut impl Write) -> Result {
+    show_problems(&report.warnings, Severity::Warning);
+    Ok(if is_json { write_json(report, out) } else { write_results(report, out) }?)
 }
 
-/// Refuses now, rather than after the training, a folder that cannot or must not be written to.
-fn check_folder(folder: &Path, overwrites: bool) -> Result<(), Failure> {
-    if !overwrites && lgc::MODEL_FILES.iter().chain([&RESULTS_FILE]).any(|file| folder.join(file).exists()) {
-        let hint = "choose another folder, or add --overwrite to replace them".to_string();
-        return Err(Failure::WrongCall(format!("{} holds the results of an earlier run", folder.display()), hint));
-    }
-    let existing = folder.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
-    tempfile::tempfile_in(existing).map(drop).map_err(|error| {
-        Failure::WrongCall(
-            format!("cannot write to {}: {error}", folder.display()),
-            "give --out a folder that you may write to".into(),
-        )
-    })
-}
-
-fn save(program: &Program, report: &Report, folder: &Path, overwrites: bool) -> Result<(), Failure> {
-    program.save(folder, overwrites)?;
-    Ok(result_files(report)?
-        .iter()
-        .try_for_each(|(name, bytes)| lgc::write_atomically(&folder.join(name), bytes, overwrites))?)
-}
-
-fn check(programs: &[PathBuf], common: &Common, out: &mut impl Write) -> Result<(), Failure> {
-    let errors = programs.iter().filter_map(|program| Program::check(Source::Path(program), &common.options()).err());
-    let all = errors.reduce(|mut all, error| {
+fn check(programs: &[PathBuf], common: &Common, out: &mut impl Write) -> Result {
+    let mut warnings = Vec::new();
+    let checked = programs.iter().map(|program| Program::check(Source::Path(program), &common.options()));
+    let all = checked.filter_map(|own| own.map(|own| warnings.extend(own)).err()).reduce(|mut all, error| {
         all.problems.extend(error.problems);
         all.is_wrong_call &= error.is_wrong_call;
         all
     });
+    show_problems(&warnings, Severity::Warning);
     match all {
         Some(error) => Err(error.into()),
-        None if common.json => Ok(writeln!(out, r#"{{"errors":[]}}"#)?),
+        None if common.json => Ok(write_check_json(&warnings, out)?),
         None => Ok(()),
     }
 }
 
-fn list(is_json: bool, out: &mut impl Write) -> Result<(), Failure> {
-    // A bundled program starts with a comment that says what it does.
-    let summary = |text: &'static str| text.lines().next().unwrap_or_default().trim_start_matches(['%', ' ']);
-    let programs: Vec<(&str, &str)> = lgc::bundled_programs().map(|(name, text)| (name, summary(text))).collect();
-    if is_json {
-        let programs: Vec<_> =
-            programs.iter().map(|(name, summary)| serde_json::json!({ "name": name, "summary": summary })).collect();
-        return Ok(writeln!(out, "{}", serde_json::json!({ "programs": programs }))?);
+fn list(is_json: bool, out: &mut impl Write) -> Result {
+    let mut programs = Vec::new();
+    for (name, text) in lgc::bundled_programs() {
+        // A bundled program starts with a comment that says what it does.
+        let summary = text.lines().next().unwrap_or_default().trim_start_matches(['%', ' ']);
+        let summary = summary.split(" Needs ").next().unwrap_or_default();
+        programs.push((name, summary, Program::outline(Source::Text(text), &Options::default())?.datasets));
     }
-    let width = programs.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-    Ok(programs.iter().try_for_each(|(name, summary)| writeln!(out, "{name:width$}  {summary}"))?)
+    if is_json {
+        let one = |(name, summary, sets): &(_, _, _)| serde_json::json!({ "name": name, "summary": summary, "datasets": sets });
+        return Ok(writeln!(
+            out,
+            "{}",
+            serde_json::json!({ "programs": programs.iter().map(one).collect::<Vec<_>>() })
+        )?);
+    }
+    let width = programs.iter().map(|own| own.0.len()).max().unwrap_or(0);
+    for (name, summary, sets) in programs {
+        let (mark, needs) =
+            if sets.is_empty() { ('*', String::new()) } else { (' ', format!(" [{}]", sets.join(", "))) };
+        writeln!(out, "{mark} {name:width$}  {summary}{needs}")?;
+    }
+    Ok(writeln!(out, "\n* runs with no download. For the data sets in brackets, see `lgc data list`.")?)
 }

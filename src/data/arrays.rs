@@ -29,6 +29,7 @@ pub fn format_of(bytes: &[u8]) -> Format {
     match bytes {
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Format::Npy,
         [0, 0, ..] => Format::Idx,
+        [b'P', b'K', 3, 4, ..] => Format::Npz,
         _ => Format::Csv,
     }
 }

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The most that a compressed file may hold.
-const MAX_BYTES: u64 = 8 << 30;
+pub const MAX_BYTES: u64 = 8 << 30;
 
 pub struct File {
     pub name: String,
@@ -31,6 +31,8 @@ impl File {
             "csv" | "tsv" => Some(Format::Csv),
             "conllu" => Some(Format::Conllu),
             "png" | "jpg" | "jpeg" => Some(Format::Images),
+            "jsonl" | "ndjson" => Some(Format::JsonLines),
+            "npz" => Some(Format::Npz),
             "vec" => Some(Format::Vectors),
             "pl" => Some(Format::Prolog),
             "npy" => Some(Format::Npy),
@@ -41,9 +43,7 @@ impl File {
 
     fn unreadable(&self, cause: impl std::fmt::Display) -> Fault {
         let hint = match &self.dataset {
-            Some(name) => {
-                format!("put the files of the data set in a folder `{name}`, and set LGC_DATA to the folder above it")
-            }
+            Some(name) => format!("run `lgc data fetch {name}`"),
             None => "a relative path starts from the program's file".to_string(),
         };
         fault(format!("cannot read {}: {cause}", self.name), hint)
@@ -85,7 +85,7 @@ fn file(location: &Location, datasets: Option<&Path>, fill: impl Fn(&str) -> Str
         Location::File { folder, path } => (folder.join(fill(path)), None, None),
         Location::Dataset { name, path } => {
             let unknown = || fault("there is no folder for named data sets", "set LGC_DATA to one");
-            (datasets.ok_or_else(unknown)?.join(name).join(fill(path)), None, Some(name.clone()))
+            (datasets.ok_or_else(unknown)?.join(name).join(fill(path)), None, location.dataset())
         }
         Location::Bundled(name) => {
             let bytes = bundled_file(name)

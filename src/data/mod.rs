@@ -1,5 +1,6 @@
 //! Files to relations and arrays. Nothing here knows of rules.
 
+mod archive;
 mod arrays;
 pub mod boostsrl;
 mod columns;
@@ -8,11 +9,13 @@ mod csv;
 mod dialect;
 pub mod facts;
 mod files;
+mod json_lines;
 mod numbers;
 mod pictures;
 mod vectors;
 
 use crate::diagnostic::{At, Result, fault, suggest};
+use crate::files::checksum;
 use crate::program::{DataBlock, Format, Selector, decode};
 use crate::tensor::{Array, Elements, parallel};
 use crate::term::{Handle, Store, Term};
@@ -24,12 +27,16 @@ use std::path::Path;
 pub struct Relation {
     pub rows: Vec<Term>,
     pub count: usize,
+    /// One for each file.
+    pub checksums: Vec<u32>,
 }
 
 enum Sheet {
     Text(csv::Table),
     Numbers(arrays::NumberArray),
     Pictures(pictures::Pictures),
+    Records(json_lines::Records),
+    Archive(archive::Archive),
     /// The text of a format whose columns are fixed, their names, and its reader.
     Fixed(String, &'static [&'static str], Extractor),
     /// The text of a file of facts, and its reader.
@@ -44,11 +51,16 @@ enum Extracted {
     Tensors(Array),
 }
 
-fn open(file: &File, block: &DataBlock) -> Result<Sheet> {
+fn open(file: &File, block: &DataBlock, sum: &mut u32) -> Result<Sheet> {
     let format = block.format.or_else(|| file.format());
     let bytes = if format == Some(Format::Images) && file.path.exists() { Vec::new() } else { file.read()? };
+    *sum = checksum(&bytes);
     match format.unwrap_or_else(|| arrays::format_of(&bytes)) {
-        Format::Images => pictures::Pictures::read(&file.path, block.shape.as_deref()).map(Sheet::Pictures),
+        Format::Images => pictures::Pictures::read(&file.path, block.shape.as_deref())
+            .inspect(|own| *sum = checksum(&own.bytes))
+            .map(Sheet::Pictures),
+        Format::JsonLines => json_lines::Records::new(decode(&bytes, &file.name)?, &file.name).map(Sheet::Records),
+        Format::Npz => archive::Archive::new(bytes, &file.name).map(Sheet::Archive),
         Format::Csv => csv::Table::new(&bytes, &file.name, block).map(Sheet::Text),
         Format::Idx => arrays::read_idx(bytes, &file.name).map(Sheet::Numbers),
         Format::Npy => arrays::read_npy(&bytes, &file.name).map(Sheet::Numbers),
@@ -70,9 +82,9 @@ pub fn read(
 ) -> Result<Relation> {
     let instances = files::find(block, datasets, store).at(block.from_span)?;
     let files: Vec<&File> = instances.iter().flat_map(|instance| &instance.files).collect();
-    let mut sheets: Vec<Option<Result<Sheet>>> = files.iter().map(|_| None).collect();
-    parallel::for_each(sheets.iter_mut().zip(files), |(sheet, file)| *sheet = Some(open(file, block)));
-    let (mut sheets, mut relation) = (sheets.into_iter().flatten(), Relation { rows: Vec::new(), count: 0 });
+    let mut relation = Relation { rows: Vec::new(), count: 0, checksums: vec![0; files.len()] };
+    let mut sheets =
+        parallel::map(files.into_iter().zip(&mut relation.checksums), |(file, sum)| open(file, block, sum)).into_iter();
     for instance in &instances {
         let sheets = sheets.by_ref().take(instance.files.len()).collect::<Result<Vec<_>>>();
         sheets.and_then(|sheets| add_rows(block, instance, sheets, store, arrays, &mut relation)).at(block.from_span)?;
@@ -105,6 +117,9 @@ fn add_rows(
         Sheet::Numbers(array) => Heading { file: file.name.clone(), names: Vec::new(), width: array.columns(spreads) },
         Sheet::Fixed(_, names, _) => named(file, names),
         Sheet::Pictures(_) => named(file, &pictures::COLUMNS),
+        Sheet::Records(json_lines::Records { names, .. }) | Sheet::Archive(archive::Archive { names, .. }) => {
+            Heading { file: file.name.clone(), names: names.clone(), width: names.len() }
+        }
         Sheet::Facts(..) => Heading { file: file.name.clone(), names: Vec::new(), width: 1 },
     };
     let wanted =
@@ -114,9 +129,7 @@ fn add_rows(
         let (rows, extracted) = match sheet {
             Sheet::Text(table) => table.extract(wanted, store)?,
             Sheet::Numbers(array) => array.extract(wanted, spreads, store)?,
-            Sheet::Fixed(..) | Sheet::Facts(..) | Sheet::Pictures(_)
-                if block.header.is_some() || block.separator.is_some() || block.skip > 0 =>
-            {
+            _ if block.header.is_some() || block.separator.is_some() || block.skip > 0 => {
                 return Err(fault("this format has its own layout", "leave out `header`, `separator` and `skip`"));
             }
             Sheet::Pictures(_) if block.channels_last => {
@@ -125,6 +138,10 @@ fn add_rows(
             Sheet::Pictures(pictures) => {
                 check_names(block, wanted, &pictures::COLUMNS).map(|()| pictures.extract(wanted, store))?
             }
+            Sheet::Records(records) => {
+                check_names(block, wanted, &records.names).and_then(|()| records.extract(wanted, store))?
+            }
+            Sheet::Archive(archive) => archive.extract(wanted, store)?,
             Sheet::Fixed(text, names, read) => {
                 check_names(block, if names.len() > 2 { wanted } else { &[] }, names)?;
                 read(&text, &file.name, wanted, store)?
@@ -173,9 +190,9 @@ fn add_rows(
 }
 
 /// Where a format names its columns, an argument's place says nothing.
-fn check_names(block: &DataBlock, wanted: &[Wanted], names: &[&str]) -> Result<()> {
+fn check_names(block: &DataBlock, wanted: &[Wanted], names: &[impl AsRef<str>]) -> Result<()> {
     for (own, argument) in wanted.iter().map(|own| (own, &block.arguments[own.argument])) {
-        if argument.selector.is_none() && !columns::is_same_name(&argument.name, names[own.columns[0]]) {
+        if argument.selector.is_none() && !columns::is_same_name(&argument.name, names[own.columns[0]].as_ref()) {
             let hint = suggest(&argument.name.to_lowercase(), names);
             return Err(fault(format!("no column is named `{}`", argument.name), hint).at(argument.span));
         }

@@ -15,7 +15,7 @@ const MAX_BYTES: usize = 8 << 30;
 pub struct Pictures {
     names: Vec<String>,
     shape: [usize; 3],
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
 }
 
 fn decoded(path: &Path) -> ImageResult<DynamicImage> {

@@ -3,7 +3,7 @@
 use super::{Event, Problem, Program, Report};
 use crate::diagnostic::{Result, Span};
 use crate::infer::{Planner, Runtime};
-use crate::learn::{self, Calibrator, Session, Setting, Situation};
+use crate::learn::{self, Calibrator, Journal, Session, Setting, Situation};
 use crate::program::{Action, Database, Evaluate, Sets, Train};
 
 impl Program {
@@ -11,7 +11,7 @@ impl Program {
     pub(super) fn run_actions(
         &self,
         runtime: Runtime,
-        outer: &Situation,
+        (outer, journal): (&Situation, Option<&Journal>),
         actions: &[Action],
         report: &mut Report,
         observe: &mut dyn FnMut(Event),
@@ -29,7 +29,7 @@ impl Program {
                 Action::Train(block) if skips_training => self.warn_of_skipping(report, block.span),
                 Action::Folds(block) if skips_training => self.warn_of_skipping(report, block.span),
                 Action::Calibrate(block) => {
-                    let setting = Setting { situation: &given(&block.on)?, declarations, actions };
+                    let setting = Setting { situation: &given(&block.on)?, declarations, actions, journal };
                     let runtime = setting.situation.runtime(runtime);
                     let calibrator = Calibrator::new(Planner::new(&runtime), setting, block)?;
                     let (evaluation, warnings) = calibrator.finish(&outer.networks.parameters)?;
@@ -40,18 +40,18 @@ impl Program {
                     if !block.resumes {
                         session = Session::new(number);
                     }
-                    let setting = Setting { situation: &given(&block.on)?, declarations, actions };
+                    let setting = Setting { situation: &given(&block.on)?, declarations, actions, journal };
                     self.train(runtime, setting, block, &mut session, report, observe)?;
                 }
                 Action::Evaluate(block) => {
                     self.evaluate(
                         runtime,
-                        Setting { situation: &given(&block.on)?, declarations, actions },
+                        Setting { situation: &given(&block.on)?, declarations, actions, journal },
                         block,
                         report,
                     )?;
                 }
-                Action::Folds(block) => self.cross_validate(runtime, &plain, block, report, observe)?,
+                Action::Folds(block) => self.cross_validate(runtime, (&plain, journal), block, report, observe)?,
                 Action::Export(block) => {
                     let situation = Situation::new(outer.networks.clone(), learn::with_given(&runtime, &block.given)?)?;
                     report.evaluations.push(learn::export(&situation.runtime(runtime), block)?);
@@ -94,7 +94,11 @@ impl Program {
     }
 
     fn evaluate(&self, runtime: Runtime, setting: Setting, block: &Evaluate, report: &mut Report) -> Result<()> {
-        let evaluation = learn::evaluate(runtime, setting, block)?;
+        let evaluation = learn::evaluate(
+            runtime,
+            setting,
+            &Evaluate { lists_predictions: self.options.lists_predictions, ..block.clone() },
+        )?;
         if evaluation.unprovable > 0 {
             let message = format!("examples without a proof count as wrong ({} in all)", evaluation.unprovable);
             self.warn(report, &message, "check that their labels are among the goal's answers", Some(block.span));

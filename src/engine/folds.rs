@@ -4,7 +4,7 @@ use super::{Event, Program, Report};
 use crate::diagnostic::{At, Result, fault};
 use crate::ground::{Grounder, Truth};
 use crate::infer::Runtime;
-use crate::learn::{Evaluation, Situation};
+use crate::learn::{Evaluation, Journal, Situation};
 use crate::program::Folds;
 use crate::syntax::show;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ impl Program {
     pub(super) fn cross_validate(
         &self,
         runtime: Runtime,
-        outer: &Situation,
+        (outer, journal): (&Situation, Option<&Journal>),
         block: &Folds,
         report: &mut Report,
         observe: &mut dyn FnMut(Event),
@@ -39,7 +39,13 @@ impl Program {
                     observe(event);
                 }
             };
-            self.run_actions(runtime, &Situation::new(networks, database.clone())?, &actions, &mut own, &mut steps)?;
+            self.run_actions(
+                runtime,
+                (&Situation::new(networks, database.clone())?, journal),
+                &actions,
+                &mut own,
+                &mut steps,
+            )?;
             own.warnings.retain(|warning| report.warnings.iter().all(|other| other.place != warning.place));
             report.warnings.append(&mut own.warnings);
             let at = groups.iter().position(|other| other.0 == group).unwrap_or(groups.len());

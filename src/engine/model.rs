@@ -1,17 +1,18 @@
 //! Saved models. `model.safetensors` holds everything, so that replacing one file replaces the model.
 
-use super::{Error, Program};
-use crate::diagnostic::{Cause, Result, fault};
+use super::{Error, Options, Program};
+use crate::diagnostic::{Result, fault};
+use crate::files::{checksum, write_file};
 use crate::learn::{Model, Networks, learnable_clauses};
 use crate::program::Loaded;
-use crate::tensor::Parameter;
-use crate::term::Symbol;
+use crate::tensor::Kept;
+
 use candle_core::{Device, Tensor};
 use safetensors::SafeTensors;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
-use std::io::Write;
+
 use std::path::Path;
 
 /// The files that [`Program::save`] writes.
@@ -43,16 +44,30 @@ pub struct Manifest {
     /// Each trained learned predicate, by `name/arity`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     learned: BTreeMap<String, Model>,
+    /// The CRC-32 of each tensor's bytes.
+    #[serde(default)]
+    checksums: BTreeMap<String, u32>,
 }
 
 #[derive(Default)]
 pub struct Saved {
     pub manifest: Manifest,
-    pub parameters: Vec<Parameter>,
+    pub parameters: Vec<Kept>,
 }
 
 impl Saved {
-    pub fn read(folder: &Path) -> Result<Saved> {
+    pub fn of(program: &Program) -> Saved {
+        Saved {
+            manifest: Manifest { params: Vec::new(), ..Manifest::of(program) },
+            parameters: program.base.networks.parameters.kept(),
+        }
+    }
+
+    pub fn named_by(options: &Options) -> Result<Saved> {
+        Ok(options.model.as_deref().map(Saved::read).transpose()?.unwrap_or_default())
+    }
+
+    fn read(folder: &Path) -> Result<Saved> {
         let path = folder.join(MODEL_FILES[0]);
         let unreadable =
             |error| fault(format!("cannot read {}: {error}", path.display()), "give a folder that `--out` wrote");
@@ -81,9 +96,13 @@ impl Saved {
             let fits =
                 |tensor: &&Tensor| entry.keys.as_ref().is_none_or(|keys| tensor.dims().first() == Some(&keys.len()));
             let tensor = tensors.get(name).filter(fits).ok_or_else(|| damaged(format!("{name} is missing")))?;
-            let keys = entry.keys.iter().flatten().map(|key| Symbol::new(key)).collect();
-            let shape = &tensor.dims()[usize::from(entry.keys.is_some())..];
-            Ok(Parameter::restored(name, &entry.group, shape, tensor.flatten_all()?.to_vec1()?, keys, entry.is_trained))
+            let (shape, numbers) =
+                (tensor.dims()[usize::from(entry.keys.is_some())..].to_vec(), tensor.flatten_all()?.to_vec1::<f32>()?);
+            if manifest.checksums.get(name).is_some_and(|&sum| sum != checksum(bytemuck::cast_slice(&numbers))) {
+                return Err(damaged(format!("the numbers of {name} have changed")));
+            }
+            let (name, group, keys) = (name.clone(), entry.group.clone(), entry.keys.clone().unwrap_or_default());
+            Ok(Kept { name, group, shape, numbers, keys, is_trained: entry.is_trained })
         };
         Ok(Saved { parameters: manifest.tensors.iter().map(parameter).collect::<Result<_>>()?, manifest })
     }
@@ -102,6 +121,7 @@ impl Manifest {
             learnable_clauses: learnable_clauses(&program.loaded.database),
             learnt: program.learnt.clone(),
             tensors: BTreeMap::new(),
+            checksums: BTreeMap::new(),
         }
     }
 
@@ -161,6 +181,8 @@ impl Manifest {
                 parameter.name.clone(),
                 Entry { group: parameter.group.clone(), is_trained: values.is_trained, keys },
             );
+            let sum = crate::tensor::with_values(&tensor, |numbers| checksum(bytemuck::cast_slice(numbers)))?;
+            self.checksums.insert(parameter.name.clone(), sum);
             tensors.push((parameter.name.clone(), tensor));
         }
         let failed =
@@ -199,27 +221,4 @@ impl Manifest {
 /// Writes a file whole or not at all, making its folder if need be. Unless `overwrites`, an existing file is an error.
 pub fn write_atomically(path: &Path, bytes: &[u8], overwrites: bool) -> Result<(), Error> {
     write_file(path, bytes, overwrites).map_err(Error::unplaced)
-}
-
-fn write_file(path: &Path, bytes: &[u8], overwrites: bool) -> Result<()> {
-    let write = || {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        if overwrites { file.persist(path) } else { file.persist_noclobber(path) }
-            .map(drop)
-            .map_err(|failure| failure.error)
-    };
-    write().map_err(|error: std::io::Error| match error.kind() {
-        std::io::ErrorKind::AlreadyExists if path.exists() => {
-            fault(format!("{} already exists", path.display()), "choose another folder, or ask to overwrite it")
-                .because(Cause::WrongCall)
-        }
-        _ => fault(
-            format!("cannot write {}: {error}", path.display()),
-            "check the folder's permissions and the free space",
-        ),
-    })
 }

@@ -1,8 +1,12 @@
 //! How a program is loaded and run.
 
+use crate::learn::Checkpoints;
 use crate::limits::Limits;
-use crate::tensor::Kernels;
+use crate::program::{Foreign, Value};
+use crate::tensor::{Kernels, Module};
+use candle_core::{ModuleT, Var};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// What to ask about a program's queries. The names in brackets are ProbLog's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,6 +53,13 @@ pub struct Options {
     pub kernels: Kernels,
     /// What stops a runaway program.
     pub limits: Limits,
+    /// Whether each evaluation lists its examples with their predictions.
+    pub lists_predictions: bool,
+    /// Where a run keeps its progress, and finds that of an earlier one.
+    pub checkpoints: Option<Checkpoints>,
+    pub(super) facts: Vec<Arc<(String, Vec<Vec<Value>>)>>,
+    pub(super) predicates: Vec<Foreign>,
+    pub(super) modules: Vec<Arc<Module>>,
 }
 
 impl Options {
@@ -59,7 +70,42 @@ impl Options {
         self
     }
 
-    pub(super) fn datasets(&self) -> Option<PathBuf> {
+    /// Adds a fact for each row, as a `data` block would.
+    #[must_use]
+    pub fn facts<Row: IntoIterator<Item: Into<Value>>>(
+        mut self,
+        name: &str,
+        rows: impl IntoIterator<Item = Row>,
+    ) -> Options {
+        let rows = rows.into_iter().map(|row| row.into_iter().map(Into::into).collect()).collect();
+        self.facts.push(Arc::new((name.to_string(), rows)));
+        self
+    }
+
+    /// Adds a predicate whose first `inputs` arguments must be ground. `solve` gives the other arguments of each solution.
+    /// Its results may be kept, so they must depend on the inputs alone.
+    #[must_use]
+    pub fn predicate(
+        mut self,
+        name: &str,
+        inputs: usize,
+        outputs: usize,
+        solve: impl Fn(&[Value]) -> Result<Vec<Vec<Value>>, String> + Send + Sync + 'static,
+    ) -> Options {
+        self.predicates.push(Foreign { name: name.to_string(), inputs, outputs, solve: Arc::new(solve) });
+        self
+    }
+
+    /// Adds a layer of this name. Its variables, of 32-bit floats, train and are saved with the network that has it, and are
+    /// set to that network's weights before each pass.
+    #[must_use]
+    pub fn module(mut self, name: &str, module: impl ModuleT + Send + 'static, variables: Vec<Var>) -> Options {
+        self.modules.push(Arc::new(Module::new(name, Box::new(module), variables)));
+        self
+    }
+
+    /// The folder of named data sets, if there is one.
+    pub fn datasets(&self) -> Option<PathBuf> {
         let from_environment = || std::env::var_os("LGC_DATA").filter(|folder| !folder.is_empty()).map(PathBuf::from);
         self.datasets.clone().or_else(from_environment).or_else(|| Some(dirs::cache_dir()?.join("lgc")))
     }

@@ -1,12 +1,14 @@
 //! Loading a program, with its data and its weights.
 
+use super::data::Data;
 use super::model::{Manifest, Saved};
 use super::{Error, Options};
 use crate::diagnostic::{Cause, Fault, Result, Sources, closest, fault, suggest};
 use crate::learn::{Networks, Situation};
-use crate::program::{self, Action, Loaded, Semantics, Text, bundled_program, bundled_programs, read_text};
+use crate::program::{self, Action, Edits, Loaded, Semantics, Text, bundled_program, bundled_programs, read_text};
 use crate::random::Stream;
-use crate::tensor::{Array, Parameters, parallel};
+use crate::tensor::Parameters;
+use crate::term::Symbol;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -26,6 +28,8 @@ pub struct Program {
     pub(super) base: Situation,
     /// The same under the facts that queries see: with the rules that the last run mined, and those of `given`.
     pub(super) situation: Situation,
+    pub(super) edits: Edits,
+    pub(super) data: Data,
     pub(super) sources: Sources,
     pub(super) options: Options,
     /// The learnable clauses, as the last training left them.
@@ -35,6 +39,10 @@ pub struct Program {
 }
 
 impl Source<'_> {
+    pub(super) fn edits(self) -> Result<Edits> {
+        Ok(Edits { main: self.text()?, added: Vec::new(), removed: Vec::new() })
+    }
+
     fn text(self) -> Result<Text> {
         let path = match self {
             Source::Text(text) => {
@@ -57,54 +65,44 @@ impl Source<'_> {
     }
 }
 
-fn read_data(loaded: &mut Loaded, options: &Options) -> Result<Vec<Array>, Vec<Fault>> {
-    let (Loaded { database, declarations, .. }, datasets) = (loaded, options.datasets());
-    let (mut arrays, mut faults) = (Vec::new(), Vec::new());
-    let read_all = || {
-        for block in &declarations.data {
-            match crate::data::read(block, datasets.as_deref(), Arc::make_mut(&mut database.store), &mut arrays) {
-                Ok(relation) => database
-                    .relation(block.name, block.arguments.len(), block.span)
-                    .add_facts(relation.rows, relation.count),
-                Err(fault) => faults.push(fault),
-            }
-        }
-    };
-    if !declarations.data.is_empty() {
-        parallel::with_threads(options.threads, read_all).map_err(|fault| vec![fault])?;
-    }
-    if faults.is_empty() { Ok(arrays) } else { Err(faults) }
+/// What a program is built for.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    Run,
+    /// Its data is not read.
+    Check,
+    /// It takes the place of another, and takes over that one's data if it is given.
+    Edit(Option<&'a Program>),
 }
 
 impl Program {
     /// Reads a program, its data, and the model that `options` names.
     pub fn load(source: Source, options: &Options) -> Result<Program, Error> {
-        let mut sources = Sources::default();
-        Program::build(source, options.clone(), &mut sources, true).map_err(|faults| Error::new(faults, &sources))
+        let (mut sources, saved) = (Sources::default(), Saved::named_by(options).map_err(Error::unplaced)?);
+        let built = Program::build(
+            source.edits().map_err(Error::unplaced)?,
+            options.clone(),
+            saved,
+            &mut sources,
+            Purpose::Run,
+        );
+        built.map_err(|faults| Error::new(faults, &sources))
     }
 
-    /// Finds every fault that shows without reading the data or running anything.
-    pub fn check(source: Source, options: &Options) -> Result<(), Error> {
-        let mut sources = Sources::default();
-        Program::build(source, options.clone(), &mut sources, false)
-            .map(drop)
-            .map_err(|faults| Error::new(faults, &sources))
-    }
-
-    fn build(
-        source: Source,
+    pub(super) fn build(
+        edits: Edits,
         mut options: Options,
+        Saved { manifest, parameters }: Saved,
         sources: &mut Sources,
-        will_run: bool,
+        purpose: Purpose,
     ) -> Result<Program, Vec<Fault>> {
-        let one = |fault| vec![fault];
-        let Saved { manifest, parameters } =
-            options.model.as_deref().map(Saved::read).transpose().map_err(one)?.unwrap_or_default();
+        let (one, will_run) = (|fault| vec![fault], !matches!(purpose, Purpose::Check));
+        options.kernels.device().map_err(|fault| one(fault.because(Cause::WrongCall)))?;
         let asked = options.params.clone();
         // Splits and sizes depend on the seed and the params, so a model brings its own.
         options.params.splice(..0, manifest.params.clone());
         options.seed = options.seed.or(Some(manifest.seed));
-        let mut loaded = program::load(source.text().map_err(one)?, &options.params, sources)?;
+        let mut loaded = program::load(&edits, &options.predicates, &options.params, sources)?;
         let semantics = options
             .semantics
             .as_deref()
@@ -121,12 +119,23 @@ impl Program {
         // As in ProbLog, a program of queries may name predicates that it never gets to call. `given` may define some.
         let has_given = !options.given.is_empty()
             || declarations.actions.iter().flat_map(Action::sets).any(|sets| !sets.given.is_empty());
-        let is_strict = !has_given && (!will_run || !declarations.actions.is_empty());
+        let is_strict =
+            !has_given && (!will_run || !declarations.actions.is_empty()) && !matches!(purpose, Purpose::Edit(_));
+        let taken = if let Purpose::Edit(Some(old)) = purpose { Data::taken_over(old, &mut loaded) } else { None };
+        for (name, rows) in options.facts.iter().map(|own| &**own).filter(|_| taken.is_none()) {
+            rows.first()
+                .iter()
+                .for_each(|row| _ = loaded.database.relation(Symbol::new(name), row.len(), Default::default()));
+        }
         let unknown = if is_strict { loaded.unknown_calls(sources) } else { Vec::new() };
         if !unknown.is_empty() {
             return Err(unknown);
         }
-        let arrays = if will_run { read_data(&mut loaded, &options)? } else { Vec::new() };
+        let data = match taken {
+            Some(data) => data,
+            None if will_run => Data::read(&mut loaded, &options)?,
+            None => Data::default(),
+        };
         // A network that reads the data cannot be checked without it, and will say so by this fault.
         loaded
             .declarations
@@ -138,14 +147,15 @@ impl Program {
             (Arc::new(loaded), if options.model.is_some() { manifest.seed } else { options.seed.unwrap_or(0) });
         let parameters = Parameters::new(Stream::new(seed).named("weights"), parameters);
         let random = Stream::new(options.seed.unwrap_or(0));
-        let networks = Networks::new(
+        let mut networks = Networks::new(
             loaded.clone(),
-            arrays.into(),
+            data.arrays.clone(),
             options.limits.clone(),
             random,
             parameters,
             manifest.networks.clone(),
         );
+        networks.modules.clone_from(&options.modules);
         let faults: Vec<Fault> = networks
             .build_all()
             .into_iter()
@@ -161,6 +171,8 @@ impl Program {
             base: situation()?,
             situation: situation()?,
             loaded,
+            edits,
+            data,
             sources: sources.clone(),
             options,
             learnt: manifest.learnt.clone(),

@@ -4,13 +4,13 @@ use super::{Error, Event, Problem, Program, Report};
 use crate::diagnostic::{At, Cause, Result, Sources, Span, fault};
 use crate::ground::Output;
 use crate::infer::{Planner, Runtime};
-use crate::learn::{Situation, with_given};
+use crate::learn::{Journal, Situation, with_given};
 use crate::program::{Action, Database};
 use crate::random::Stream;
 use crate::syntax::{Statements, parse};
 use crate::tasks::{self, Goal};
 use crate::tensor::parallel;
-use crate::term::Store;
+use crate::term::{Store, Symbol};
 use std::sync::Arc;
 
 impl Program {
@@ -38,7 +38,10 @@ impl Program {
             if declarations.actions.is_empty() {
                 return answer(planner, sources, report);
             }
-            let actions = || self.run_actions(runtime, &self.base, &declarations.actions, report, &mut observe);
+            let journal = self.journal();
+            let actions = || {
+                self.run_actions(runtime, (&self.base, journal.as_ref()), &declarations.actions, report, &mut observe)
+            };
             let database = parallel::with_threads(self.options.threads, actions)??;
             if let Some(span) = tasks::evidence_place(&self.loaded.database) {
                 let hint = "to condition an example, put the goal in its rule";
@@ -71,6 +74,42 @@ impl Program {
         self.with_goal(goal, |planner, goal, sources, report| self.run_task(planner, &[goal], sources, report))
     }
 
+    /// The ground clauses that a goal depends on, with the present probabilities, as a program that gives its answers
+    /// before any evidence.
+    pub fn ground(&self, goal: &str) -> Result<String, Error> {
+        let mut text = String::new();
+        self.with_goal(goal, |planner, goal, _, _| {
+            planner.set_semantics(crate::Semantics::Exact);
+            tasks::ground_program(planner, goal).map(|own| text = own)
+        })?;
+        Ok(text)
+    }
+
+    fn journal(&self) -> Option<Journal> {
+        let (checkpoints, crate::Options { params, seed, semantics, kernels, .. }) =
+            (self.options.checkpoints.clone()?, &self.options);
+        let start = self
+            .base
+            .networks
+            .parameters
+            .kept()
+            .into_iter()
+            .map(|own| crate::files::checksum(bytemuck::cast_slice(&own.numbers)));
+        let (params, start): (std::collections::BTreeMap<_, _>, Vec<u32>) =
+            (params.iter().cloned().collect(), start.collect());
+        let all = (
+            env!("CARGO_PKG_VERSION"),
+            params,
+            seed,
+            semantics,
+            kernels,
+            start,
+            &self.data.checksums,
+            &self.options.facts,
+        );
+        Some(Journal::new(checkpoints, self.fingerprint(&format!("{all:?}"))))
+    }
+
     /// Parses a goal, and has `work` fill a report for it.
     pub(super) fn with_goal(
         &self,
@@ -78,17 +117,23 @@ impl Program {
         work: impl FnOnce(&mut Planner, Goal, &mut Sources, &mut Report) -> Result<()>,
     ) -> Result<Report, Error> {
         self.report(|planner, sources, report| {
-            let goal = self.read_goal(text, &mut planner.grounder.store, sources)?;
+            let goal = self.read_goal(text, &mut planner.grounder.store, sources)?.0;
             planner.set_semantics(planner.runtime.semantics(None));
             work(planner, goal, sources, report)
         })
     }
 
-    fn read_goal(&self, text: &str, store: &mut Store, sources: &mut Sources) -> Result<Goal> {
+    /// Also gives the names of its variables.
+    pub(super) fn read_goal(
+        &self,
+        text: &str,
+        store: &mut Store,
+        sources: &mut Sources,
+    ) -> Result<(Goal, Vec<Symbol>)> {
         let span = Statements::new(text, sources.add("<goal>", text.to_string(), false)?).single_term()?;
         let mut parsed = parse(sources, span, &self.loaded.operators, store, &[])?;
         self.loaded.declarations.put_params(&mut parsed.node, false)?;
-        Ok((parsed.node.lower(store), span))
+        Ok(((parsed.node.lower(store), span), parsed.variables))
     }
 
     /// The model under a database and the facts that the options give.
@@ -96,7 +141,8 @@ impl Program {
         let networks = &self.base.networks;
         if !self.options.given.is_empty() {
             let mut store = Store::over(&database.store);
-            let goals = self.options.given.iter().map(|text| self.read_goal(text, &mut store, sources));
+            let goals =
+                self.options.given.iter().map(|text| self.read_goal(text, &mut store, sources).map(|own| own.0));
             let goals = goals.collect::<Result<Vec<_>>>()?;
             database.store = Arc::new(store.flattened());
             database =
@@ -105,7 +151,7 @@ impl Program {
         Situation::new(networks.clone(), database)
     }
 
-    fn runtime<'a>(&'a self, situation: &'a Situation, output: &'a Output) -> Runtime<'a> {
+    pub(super) fn runtime<'a>(&'a self, situation: &'a Situation, output: &'a Output) -> Runtime<'a> {
         Runtime {
             database: &situation.database,
             operators: &self.loaded.operators,

@@ -169,6 +169,19 @@ impl<'p> Grounder<'p> {
         self.pruning.known = Default::default();
     }
 
+    /// The goal, the bindings and the truth of each answer in the tables of the user's predicates.
+    pub fn own_answers(&self) -> impl Iterator<Item = (Term, &[Term], Truth)> {
+        let is_own = |table: &&super::table::Table| {
+            table.predicate.is_some_and(|id| !self.world.database.predicate(id).module.is_library)
+        };
+        self.tables
+            .tables
+            .iter()
+            .filter(is_own)
+            .rev()
+            .flat_map(|table| table.answers.iter().map(|(bindings, truth)| (table.goal, bindings, truth)))
+    }
+
     /// The bytes that `forget` would free.
     pub fn cache_memory(&self) -> usize {
         self.tables.memory

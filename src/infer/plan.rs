@@ -141,7 +141,7 @@ impl Plan {
         self.slopes(&probabilities).0.is_zero()
     }
 
-    pub(super) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         self.circuits().map(|(circuit, ..)| circuit.size()).sum()
     }
 

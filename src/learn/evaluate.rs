@@ -35,7 +35,7 @@ pub struct Evaluation {
     pub has_collapsed: bool,
     /// Present if the block asks for one.
     pub plot: Option<Arc<Plot>>,
-    /// Present if the block asks for them.
+    /// Present if the options ask for them.
     pub predictions: Option<Arc<Table>>,
     /// With `ece` or `mce`, that of the whole model, and with `network_ece` that of each network.
     pub reliability: Vec<Reliability>,
@@ -152,7 +152,7 @@ fn evaluate_group(
         semantics: planner.semantics,
         metrics: values,
         cases: scores.predictions.len(),
-        predictions: block.lists_predictions.then(|| {
+        predictions: (block.lists_predictions && !records.is_empty()).then(|| {
             Arc::new(Table {
                 name: "predictions",
                 columns: &["example", "target", "prediction", "value"],

@@ -77,6 +77,16 @@ impl Growth {
         Growth { learners: weighed.map(|(weights, learner)| (learner, weights, 0)).collect(), has_grown: false }
     }
 
+    pub fn state(&self) -> (Vec<usize>, bool) {
+        (self.learners.iter().map(|own| own.2).collect(), self.has_grown)
+    }
+
+    pub fn restore(&mut self, (trees, has_grown): (Vec<usize>, bool)) -> Result<()> {
+        self.has_grown = has_grown;
+        self.learners.iter_mut().zip(trees).for_each(|(own, trees)| own.2 = trees);
+        self.learners.iter().try_for_each(|own| own.0.reload())
+    }
+
     /// Whether there are learners, and none has weights for an optimiser.
     pub fn is_all_trees(&self) -> bool {
         !self.learners.is_empty() && self.learners.iter().all(|each| boosting(&each.0).is_some())

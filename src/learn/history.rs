@@ -8,10 +8,10 @@ use crate::diagnostic::{Fault, Result};
 use crate::infer::{Planner, Runtime};
 use crate::program::{Period, Train};
 use ndarray::Array1;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The course of the metrics that an `evaluate` block inside `train` asks for.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct History {
     /// The steps that were done at each measurement.
@@ -23,7 +23,7 @@ pub struct History {
 }
 
 /// One metric over the measurements.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Course {
     /// The metric's name.
@@ -51,6 +51,14 @@ impl<'p> Interludes<'p> {
         let calibrator = block.calibrate.as_ref().map(|own| Calibrator::new(Planner::new(runtime), setting, &own.0));
         let (calibrator, planner) = (calibrator.transpose()?, Planner::new(runtime));
         Ok(Interludes { block, setting, calibrator, planner, history: History::default(), steps: 0, recent: [0.; 2] })
+    }
+
+    pub fn state(&self) -> (History, usize, [f64; 2]) {
+        (self.history.clone(), self.steps, self.recent)
+    }
+
+    pub fn restore(&mut self, state: (History, usize, [f64; 2])) {
+        (self.history, self.steps, self.recent) = state;
     }
 
     pub fn after_step(&mut self, loss: f64) -> Result<()> {

@@ -164,6 +164,9 @@ impl LayerReader<'_, '_> {
             _ if self.networks.is_declared(name, args.len()) => {
                 Layer::Named(self.networks.build(self.grounder, term, self.nesting)?)
             }
+            (_, []) if let Some(module) = self.networks.modules.iter().find(|own| own.name() == name) => {
+                Layer::Module(module.clone())
+            }
             ("linear", &[outputs]) => Layer::Linear(self.number(outputs, 1..=MAX_SIZE)?),
             ("conv", &[channels, _, ..]) => Layer::Convolution {
                 channels: self.number(channels, 1..=MAX_SIZE)?,

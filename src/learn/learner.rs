@@ -93,16 +93,23 @@ impl Learner {
         let classes = model.classes.iter().map(|class| world.constants_mut().read(class)).collect::<Result<_>>()?;
         let (width, method) = (model.width(), RwLock::new(Method::Untrained));
         let learner = Learner { networks, database, number, coverage, classes, width, cases: Mutex::default(), method };
-        let method = match (&learner.block().method, model.forest, model.features) {
+        learner.reload().map(|()| learner)
+    }
+
+    /// Takes on what its model has learnt.
+    pub fn reload(&self) -> Result<()> {
+        let model = self.model().clone();
+        let method = match (&self.block().method, model.forest, model.features) {
             (_, Some(forest), _) => {
-                Method::Boosted(Boosted::new(&forest, |literal| learner.coverage.world.read(literal))?)
+                Method::Boosted(Boosted::new(&forest, |literal| self.coverage.world.read(literal))?)
             }
             (Learning::Composition(settings), _, Some(features)) => {
-                Method::Composed(Crm::new(&learner, features, settings, None)?)
+                Method::Composed(Crm::new(self, features, settings, None)?)
             }
             _ => Method::Untrained,
         };
-        Ok(Learner { method: RwLock::new(method), ..learner })
+        *self.method_mut() = method;
+        Ok(())
     }
 
     pub fn block(&self) -> &LearnBlock {

@@ -5,6 +5,7 @@ mod binary;
 mod boost;
 mod calibrate;
 mod cases;
+mod checkpoint;
 mod crm;
 mod direct;
 mod evaluate;
@@ -27,25 +28,29 @@ mod model;
 mod multilabel;
 mod networks;
 mod objective;
+mod overlap;
 mod permutation;
 mod plot;
 mod reasons;
 mod situation;
 mod train;
+mod trainer;
 mod unlisted;
 mod written;
 
 pub use advice::AdviceUse;
 pub use calibrate::Calibrator;
+pub use checkpoint::{Checkpoints, Journal};
 pub use evaluate::{Evaluation, evaluate};
 pub use examples::with_given;
 pub use export::{Exported, export};
 pub use history::{Course, History};
 pub use learnt::{clause_text, learnable_clauses};
-pub use metrics::{Bin, Reliability};
+pub use metrics::{Bin, Reliability, correlation, mean};
 pub use mine::{Cell, Mined, MinedRule, Table, mine};
 pub use model::Model;
 pub use networks::Networks;
+pub use overlap::overlaps;
 pub use plot::{Concept, Plot};
 pub use reasons::{Diagram, DiagramBox, FiredClause, Learned, Reason};
 pub use situation::Situation;
@@ -60,4 +65,5 @@ pub struct Setting<'a> {
     pub declarations: &'a Declarations,
     /// The actions that share its model, itself among them.
     pub actions: &'a [Action],
+    pub journal: Option<&'a Journal>,
 }

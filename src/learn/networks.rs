@@ -1,6 +1,7 @@
 //! A program's networks, each built when it is first used.
 
 use super::Model;
+use super::checkpoint::Weights;
 use super::layers::LayerReader;
 use crate::diagnostic::{At, Fault, Result, Span, fault, suggest};
 use crate::ground::{Grounder, Output};
@@ -35,6 +36,8 @@ pub struct Networks {
     pub(super) limits: Limits,
     random: Stream,
     pub parameters: Arc<Parameters>,
+    /// The layers that Rust code has registered.
+    pub modules: Vec<Arc<crate::tensor::Module>>,
     built: Mutex<Built>,
     /// One for each `learn` block.
     models: Vec<Mutex<Model>>,
@@ -57,20 +60,30 @@ impl Networks {
             ..Model::default()
         };
         let models = program.declarations.learned.iter().map(untrained).map(Mutex::new).collect();
-        Networks { program, arrays, limits, random, parameters: Arc::new(parameters), built, models }
+        Networks {
+            program,
+            arrays,
+            limits,
+            random,
+            parameters: Arc::new(parameters),
+            modules: Vec::new(),
+            built,
+            models,
+        }
     }
 
     /// The same program with nothing trained, and with first weights that depend on `number`.
     pub fn fresh(&self, number: u64) -> Networks {
         let parameters = Parameters::new(self.parameters.random.numbered(number), []);
-        Networks::new(
+        let fresh = Networks::new(
             self.program.clone(),
             self.arrays.clone(),
             self.limits.clone(),
             self.random,
             parameters,
             BTreeMap::new(),
-        )
+        );
+        Networks { modules: self.modules.clone(), ..fresh }
     }
 
     /// That of the `learn` block at this position.
@@ -78,14 +91,13 @@ impl Networks {
         self.models[number].lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Gives what puts all that is learnt back as it is now.
-    pub fn snapshot(&self) -> impl FnOnce() {
-        let models: Vec<Model> = (0..self.models.len()).map(|number| self.model(number).clone()).collect();
-        let parameters = self.parameters.snapshot();
-        move || {
-            parameters.restore();
-            models.into_iter().enumerate().for_each(|(number, model)| *self.model(number) = model);
-        }
+    pub fn weights(&self) -> Weights {
+        Weights(self.parameters.kept(), (0..self.models.len()).map(|number| self.model(number).clone()).collect())
+    }
+
+    pub fn restore(&self, Weights(parameters, models): Weights) {
+        self.parameters.restore(parameters);
+        models.into_iter().enumerate().for_each(|(number, model)| *self.model(number) = model);
     }
 
     /// Lends a grounder for rules that read nothing that learns.

@@ -105,8 +105,8 @@ impl<'a> Objective<'a> {
     }
 
     /// How often an example was left out for having no proof.
-    pub fn skipped(&self) -> usize {
-        self.examples.skipped
+    pub fn skipped(&mut self) -> &mut usize {
+        &mut self.examples.skipped
     }
 
     /// An epoch goes once through the longest of the examples and the ranges. Shorter ones start again.

@@ -1,19 +1,18 @@
-//! The training loop.
+//! Sets up a `train` block, and reports on it.
 
 use super::advice::Advised;
-use super::evaluate::evaluate_with;
 use super::growth::Growth;
 use super::history::Interludes;
 use super::learner::Learner;
 use super::learnt::learnt_clauses;
-use super::objective::{Loss, Objective, backward};
-use super::{AdviceUse, Evaluation, History, Networks, Setting, Situation, evaluate};
+use super::objective::Objective;
+use super::trainer::Trainer;
+use super::{AdviceUse, Evaluation, History, Journal, Setting, Situation};
 use crate::diagnostic::{At, Fault, Result, fault, suggest};
 use crate::infer::{Planner, Runtime};
-use crate::program::{Optimizer, Semantics, Train};
-use crate::random::Stream;
+use crate::program::{Semantics, Train};
 use crate::syntax::show;
-use crate::tensor::{self, Method, Mode, Optimizers, covers};
+use crate::tensor::{Optimizers, covers};
 use crate::term::Store;
 use std::sync::Arc;
 use std::time::Instant;
@@ -86,186 +85,18 @@ fn named_groups(train: &Train, store: &Store, known: &[String]) -> Result<Option
     Ok((groups.len() == train.optimizers.len()).then_some(groups))
 }
 
-/// Each optimiser's group and its method in an epoch, with a share of the steps done. Those that name a group come first.
-fn methods(train: &Train, store: &mut Store, epoch: usize, done: f64) -> Result<Vec<(Option<String>, Method)>> {
-    let mut methods = Vec::new();
-    for rule in &train.optimizers {
-        let [rate, second] = rule.settings(store, epoch)?;
-        let rate = rate * rule.curve.at(done);
-        let method = match rule.optimizer {
-            Optimizer::Adam => Method::Adam { rate, decay: second },
-            Optimizer::Sgd => Method::Sgd { rate, momentum: second },
-            Optimizer::Adagrad => Method::Adagrad { rate },
-            Optimizer::RmsProp => Method::RmsProp { rate },
-            Optimizer::Ftrl => Method::Ftrl { rate },
-        };
-        methods.push((rule.group.map(|group| show(store, group)), method));
-    }
-    methods.sort_by_key(|(group, _)| group.is_none());
-    Ok(methods)
-}
-
 /// What a `train` block with `resume` takes over from the one before.
 #[derive(Default)]
 pub struct Session {
-    optimizers: Optimizers,
-    epochs: usize,
-    action: usize,
+    pub(super) optimizers: Optimizers,
+    pub(super) epochs: usize,
+    pub(super) action: usize,
 }
 
 impl Session {
     /// `action` tells the block from the program's other actions, so that each shuffles differently.
     pub fn new(action: usize) -> Session {
         Session { action, ..Session::default() }
-    }
-}
-
-struct Trainer<'a, 'p> {
-    planner: Planner<'p>,
-    networks: &'a Networks,
-    block: &'a Train,
-    objective: Objective<'a>,
-    groups: Option<Vec<String>>,
-    /// 0 once it is known that the optimisers have nothing to move.
-    steps: usize,
-    epochs: usize,
-    growth: Growth,
-    interludes: Interludes<'p>,
-    session: &'a mut Session,
-}
-
-impl Trainer<'_, '_> {
-    fn random(&self) -> Stream {
-        self.planner
-            .runtime
-            .random
-            .named("train")
-            .numbered(self.session.action as u64)
-            .numbered(self.session.epochs as u64)
-    }
-
-    /// Gives the mean loss, and the mean satisfaction if there is a theory. `epoch` counts within this block.
-    fn epoch(&mut self, epoch: usize, observe: &mut dyn FnMut(Progress)) -> Result<(f64, Option<f64>)> {
-        self.session.epochs += 1;
-        let (stepped, epochs) = ((self.steps > 0).then(|| self.steps(epoch, observe)).transpose()?, self.epochs);
-        let (overall, random) = (self.session.epochs, self.random());
-        let grown = self.growth.epoch(&mut self.planner, &mut self.objective, (epoch, epochs), (overall, random))?;
-        if !self.session.optimizers.have_moved() {
-            let hint = "it must reach a network, a learned predicate or a probability such as `t(0.5)`, which the \
-                        optimiser's list must name";
-            self.steps = 0;
-            if !self.growth.has_grown {
-                return Err(fault("what this block trains on depends on nothing that can learn", hint));
-            }
-        }
-        if let Some(stepped) = stepped {
-            return Ok(stepped);
-        }
-        let testing = self.planner.runtime.testing();
-        let loss = grown.map_or_else(|| self.objective.whole(&mut self.planner, overall, testing), Ok)?;
-        observe(Progress { epoch, epochs, step: 1, steps: 1, loss });
-        self.interludes.after_step(loss)?;
-        self.objective.begin_epoch(overall, None);
-        Ok((loss, self.objective.satisfaction(&mut self.planner)?))
-    }
-
-    /// The optimisers' part of an epoch.
-    fn steps(&mut self, epoch: usize, observe: &mut dyn FnMut(Progress)) -> Result<(f64, Option<f64>)> {
-        let (runtime, random) = (self.planner.runtime, self.random());
-        let Session { optimizers, epochs: overall, .. } = &mut *self.session;
-
-        self.objective.begin_epoch(*overall, self.block.shuffle.then(|| random.named("order")));
-        let (mut done, mut total, mut level) = (0, 0., None);
-        for step in 0..self.steps {
-            runtime.limits.check_cancelled()?;
-            let training = tensor::Training { groups: self.groups.as_deref(), random: random.numbered(done as u64) };
-            let mode = Mode { kernels: runtime.kernels, training: Some(training) };
-            let Loss { mut value, satisfaction, count, mut tapes } =
-                self.objective.step(&mut self.planner, step, mode)?;
-            for size in if self.block.weight_penalty > 0. { self.networks.sizes(mode)? } else { Vec::new() } {
-                value += self.block.weight_penalty * f64::from(size.to_scalar::<f32>()?);
-                tapes.push((size * self.block.weight_penalty)?);
-            }
-            backward(&tapes)?;
-            self.block.clip.into_iter().for_each(|most| tensor::clip(&self.networks.parameters, most));
-            let progress = ((epoch - 1) * self.steps + step) as f64 / (self.epochs * self.steps) as f64;
-            let methods = methods(self.block, &mut self.planner.grounder.store, *overall, progress)?;
-            optimizers.step(&self.networks.parameters, |group: &str| {
-                methods
-                    .iter()
-                    .find(|(name, _)| name.as_ref().is_none_or(|name| covers(name, group)))
-                    .map(|found| found.1)
-            });
-            self.interludes.after_step(value)?;
-            (done, total) = (done + count, total + value * count as f64);
-            level = satisfaction.map(|own| level.unwrap_or(0.) + own / self.steps as f64);
-            observe(Progress {
-                epoch,
-                epochs: self.epochs,
-                step: step + 1,
-                steps: self.steps,
-                loss: total / done as f64,
-            });
-        }
-        Ok((total / done as f64, level))
-    }
-
-    fn run(
-        &mut self,
-        mut validation: Option<Objective>,
-        setting: Setting,
-        observe: &mut dyn FnMut(Progress),
-    ) -> Result<Training> {
-        let (block, last_epoch, mut best) = (self.block, self.session.epochs + self.epochs, None);
-        let (examples, axioms) = (self.objective.examples(), self.objective.axioms());
-        let mut report = Training { examples, axioms, semantics: self.planner.semantics, ..Training::default() };
-        let random = self.random();
-        self.growth.begin(&mut self.planner, &mut self.objective, random)?;
-        for epoch in 1..=self.epochs {
-            let (loss, mut level) = self.epoch(epoch, observe)?;
-            self.interludes.after_epoch(epoch)?;
-            let is_enough = |level: Option<f64>| block.stop_at.is_some_and(|wanted| level >= Some(wanted));
-            if is_enough(level) {
-                // The steps measured the weights before they moved, and perhaps on slices.
-                level = self.objective.satisfaction(&mut self.planner)?;
-            }
-            report.losses.push(loss);
-            report.satisfactions.extend(level);
-            let testing = self.planner.runtime.testing();
-            let (figure, sign) = match (&mut validation, &block.best) {
-                // Settings that change with the epoch are held still, so that the losses compare.
-                (Some(validation), _) => (Some(validation.whole(&mut self.planner, last_epoch, testing)?), 1.),
-                (_, Some(scoring)) => {
-                    let scores = if setting.declarations.learned.is_empty() {
-                        evaluate_with(&mut self.planner, setting, scoring)?.metrics
-                    } else {
-                        // Its learners are new, so that the trees' cases stay those of training.
-                        let situation =
-                            &Situation::new(setting.situation.networks.clone(), setting.situation.database.clone())?;
-                        evaluate(*self.planner.runtime, Setting { situation, ..setting }, scoring)?.metrics
-                    };
-                    report.validation_metric = Some(scoring.metrics[0].name());
-                    (scores.first().map(|own| own.1), if scoring.metrics[0].is_better_low() { 1. } else { -1. })
-                }
-                _ => (None, 1.),
-            };
-            if let Some(loss) = figure {
-                if report.validation_losses.iter().all(|&earlier| sign * loss < sign * earlier) {
-                    (best, report.kept_epoch) = (Some(self.networks.snapshot()), epoch);
-                }
-                report.validation_losses.push(loss);
-            } else {
-                report.kept_epoch = epoch;
-            }
-            if is_enough(level) || block.patience.is_some_and(|patience| epoch >= report.kept_epoch + patience) {
-                break;
-            }
-        }
-        best.into_iter().for_each(|restore| restore());
-        Ok(Training {
-            skipped: self.objective.skipped() + validation.map_or(0, |validation| validation.skipped()),
-            ..report
-        })
     }
 }
 
@@ -311,9 +142,23 @@ pub fn train(
     let (epochs, Advised { uses, counts, mut warnings, .. }) =
         (block.epochs.or(growth.epochs()).unwrap_or(1), std::mem::take(&mut objective.advised));
     let interludes = Interludes::new(&runtime, setting, block)?;
-    let mut trainer =
-        Trainer { planner, networks, block, objective, groups, steps, epochs, growth, interludes, session };
-    let report = trainer.run(validation, setting, observe).at(block.span)?;
+    let (position, page) = (Default::default(), setting.journal.map(Journal::next_page));
+    let mut trainer = Trainer {
+        planner,
+        setting,
+        block,
+        objective,
+        validation,
+        groups,
+        steps,
+        epochs,
+        growth,
+        interludes,
+        session,
+        position,
+        page,
+    };
+    let report = trainer.run(observe).at(block.span)?;
     warnings.extend(setting.idle_modes().filter(|_| trainer.growth.has_grown));
     let sets_steps =
         block.batch.is_some() || block.optimizers.iter().any(|rule| rule.span != block.span && rule.group.is_none());
@@ -329,18 +174,6 @@ pub fn train(
     let (history, calibration, more) = trainer.interludes.finish()?;
     warnings.extend(more);
     let (learnt, seconds) = (learnt_clauses(&trainer.planner)?, start.elapsed().as_secs_f64());
-    let assumed_negatives = trainer.objective.assumed;
-    Ok((
-        Training {
-            learnt,
-            seconds,
-            history,
-            calibration,
-            assumed_negatives,
-            advice: uses,
-            advice_counts: counts,
-            ..report
-        },
-        warnings,
-    ))
+
+    Ok((Training { learnt, seconds, history, calibration, advice: uses, advice_counts: counts, ..report }, warnings))
 }

@@ -129,6 +129,8 @@ pub struct Evaluate {
     pub ignored: Vec<Term>,
     /// The labelled inputs that each network is measured on.
     pub labels: Option<Sets>,
+
+    /// The options set this, rather than the block.
     pub lists_predictions: bool,
     /// The coordinates to draw the cases by, counted from 0. Empty for all of them.
     pub plot: Option<Vec<usize>>,
@@ -225,8 +227,8 @@ pub fn evaluate(name: String, mut settings: Settings) -> Evaluate {
         }
         None => Ok(Some(each(count(1))(node, store)?.into_iter().map(|number| number - 1).collect())),
     });
-    let lists_predictions = settings.get("predictions", flag).unwrap_or(false);
-    let evaluate = Evaluate { plot: plot.flatten(), lists_predictions, ..scoring(name, on, metrics, &mut settings) };
+
+    let evaluate = Evaluate { plot: plot.flatten(), ..scoring(name, on, metrics, &mut settings) };
     settings.finish();
     evaluate
 }

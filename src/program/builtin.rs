@@ -28,5 +28,5 @@ builtins! {
 
     Holds "$holds" 2  Merge "$merge" 2  Fold "$fold" 3  Probability "$probability" 3
 
-    Apply "$apply" 3  Concat "$concat_tensors" 2  Reduce "reduce" 3
+    Apply "$apply" 3  Concat "$concat_tensors" 2  Reduce "reduce" 3  Foreign "$foreign" 3
 }

@@ -18,6 +18,14 @@ pub enum Location {
     Catalogued(Symbol),
 }
 
+impl Location {
+    /// The named data set that it is in. In `dataset('.', Path)`, that is the path's first folder.
+    pub fn dataset(&self) -> Option<String> {
+        let Location::Dataset { name, path } = self else { return None };
+        Some(if name == "." { path.split('/').next().unwrap_or_default() } else { name }.to_string())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Csv,
@@ -28,6 +36,8 @@ pub enum Format {
     Conllu,
     Vectors,
     Images,
+    JsonLines,
+    Npz,
 }
 
 /// A column, counted from 1 or by its name.
@@ -208,6 +218,8 @@ pub fn data_block(head: &Parsed, folder: &Path, mut settings: Settings) -> Optio
         ("conllu", Format::Conllu),
         ("vectors", Format::Vectors),
         ("images", Format::Images),
+        ("jsonl", Format::JsonLines),
+        ("npz", Format::Npz),
     ];
     let (is_read, (from, from_span)) = (from.is_some(), from.unwrap_or_default());
     let block = DataBlock {

@@ -36,6 +36,7 @@ pub struct Database {
     pub(super) statements: Arc<HashMap<(Symbol, Term), Span>>,
     /// Set by `:- unknown(fail).`
     pub unknown_fails: bool,
+    pub foreign: Arc<[super::Foreign]>,
 }
 
 impl Database {
@@ -92,11 +93,14 @@ impl Database {
         }
     }
 
+    /// The predicates that a user's goal can name.
+    pub fn callable(&self) -> impl Iterator<Item = &Predicate> {
+        let all = self.visible.values().map(|&id| self.predicate(id));
+        all.filter(|other| other.definition != Definition::Missing && !other.name.text().contains(['$', '*', ' ']))
+    }
+
     pub fn unknown_predicate(&self, name: Symbol, arity: usize) -> Fault {
-        let defined = || {
-            let all = self.visible.values().map(|&id| self.predicate(id));
-            all.filter(|other| other.definition != Definition::Missing && !other.name.text().contains(['$', '*', ' ']))
-        };
+        let defined = || self.callable();
         let similar = closest(name.text(), defined().map(|other| other.name.text()));
         let mut arities: Vec<String> =
             defined().filter(|other| Some(other.name.text()) == similar).map(Predicate::indicator).collect();

@@ -182,6 +182,7 @@ impl Linker {
             by_module: ids,
             visible,
             unknown_fails: self.unknown_fails,
+            foreign: Arc::default(),
         })
     }
 }

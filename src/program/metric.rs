@@ -6,7 +6,7 @@ macro_rules! metrics {
         pub enum Metric { $($variant),* }
 
         impl Metric {
-            pub(super) const NAMES: &[(&str, Metric)] = &[$(($name, Metric::$variant)),*];
+            pub const NAMES: &[(&str, Metric)] = &[$(($name, Metric::$variant)),*];
 
             pub fn name(self) -> &'static str {
                 match self { $(Metric::$variant => $name),* }

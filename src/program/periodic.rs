@@ -59,7 +59,7 @@ impl Loader<'_> {
             settings.refuse("given", "it has the facts of its `train` block");
             let (every, given) = (settings.get("every", period), train.on.given.clone());
             if kind == "evaluate" {
-                ["plot", "predictions"].into_iter().for_each(|key| settings.refuse(key, "ask for it after training"));
+                settings.refuse("plot", "ask for it after training");
                 let mut block: Evaluate = actions::evaluate(String::new(), settings);
                 block.sets_mut().for_each(|sets| sets.given.clone_from(&given));
                 train.history = Some((block, every.unwrap_or(Period::Epochs(1)))).filter(|own| own.1 != Period::Never);

@@ -18,10 +18,9 @@ fn file_name(name: &str) -> String {
 }
 
 /// Text that a spreadsheet would run as a formula gets an apostrophe before it.
-pub(super) fn csv(columns: &[&str], rows: impl Iterator<Item = Vec<Cell>>) -> io::Result<Vec<u8>> {
+pub(super) fn csv(columns: &[impl AsRef<str>], rows: impl Iterator<Item = Vec<Cell>>) -> io::Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(columns)?;
-    for row in rows {
+    for row in std::iter::once(columns.iter().map(|own| Cell::Text(own.as_ref().to_string())).collect()).chain(rows) {
         writer.write_record(row.into_iter().map(|cell| match cell {
             Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
             Cell::Text(text) => text,
@@ -68,11 +67,34 @@ fn add_files(evaluation: &Evaluation, stem: &str, files: &mut Vec<(String, Vec<u
         .try_for_each(|group| add_files(group, &format!("{stem}.{}", file_name(&group.name)), files))
 }
 
-/// The name and the bytes of each file: the results as JSON, plots and trees as SVG, mined rules as CSV and as a theory,
+fn metric_rows(block: &str, group: &str, evaluation: &Evaluation) -> Vec<Vec<Cell>> {
+    let row = |(metric, value): &(String, f64)| {
+        [block, group, metric]
+            .map(|own| Cell::Text(own.to_string()))
+            .into_iter()
+            .chain([Cell::Number(*value)])
+            .collect()
+    };
+    let inner =
+        evaluation.groups.iter().flat_map(|own| metric_rows(block, format!("{group} {}", own.name).trim(), own));
+    evaluation.metrics.iter().map(row).chain(inner).collect()
+}
+
+/// The name and the bytes of each file: the results as JSON and CSV, a page with a title and the explanations,
+/// plots and trees as SVG, mined rules as CSV and as a theory,
 /// learned predicates as clauses, and the counts of advice and histories as CSV.
-pub fn result_files(report: &Report) -> io::Result<Vec<(String, Vec<u8>)>> {
+pub fn result_files(title: &str, report: &Report, explained: &[Report]) -> io::Result<Vec<(String, Vec<u8>)>> {
     let mut files = vec![(RESULTS_FILE.to_string(), Vec::new())];
     super::write_json(report, &mut files[0].1)?;
+    files.push(("report.html".to_string(), super::html::page(title, report, explained)?));
+    if !report.evaluations.is_empty() {
+        let rows = report.evaluations.iter().flat_map(|own| metric_rows(&own.name, "", own));
+        files.push(("metrics.csv".to_string(), csv(&["block", "group", "metric", "value"], rows)?));
+    }
+    if !report.queries.is_empty() {
+        let rows = report.queries.iter().map(|own| vec![Cell::Text(own.atom.clone()), Cell::Number(own.value)]);
+        files.push(("queries.csv".to_string(), csv(&["answer", "value"], rows)?));
+    }
     report.evaluations.iter().try_for_each(|each| add_files(each, &file_name(&each.name), &mut files))?;
     for learned in &report.learned {
         let stem = format!("{}-{}", file_name(&learned.name), learned.arity);

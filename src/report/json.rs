@@ -127,3 +127,8 @@ pub fn write_json(report: &Report, out: &mut impl Write) -> io::Result<()> {
 pub fn write_error_json(error: &Error, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "{}", json!({ "errors": problems(&error.problems), "output": error.output }))
 }
+
+/// Writes the warnings of a check that found no fault, as one object with the keys `errors` and `warnings`.
+pub fn write_check_json(warnings: &[Problem], out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "{}", json!({ "errors": [], "warnings": problems(warnings) }))
+}

@@ -1,6 +1,6 @@
 //! Results for people.
 
-use crate::{AdviceUse, Answer, Cell, Evaluation, Report, Semantics, Table, Training};
+use crate::{AdviceUse, Answer, Cell, Evaluation, Report, Semantics, Training};
 use std::io::{self, Write};
 
 /// Answers are aligned unless the longest is longer than this.
@@ -45,19 +45,23 @@ fn both(count: usize, noun: &str, axioms: usize) -> String {
     kinds.map(|(count, noun)| counted(count, noun)).collect::<Vec<_>>().join(" and ")
 }
 
-/// Its lines, each after a line end, with the columns aligned.
-fn aligned(table: &Table) -> String {
-    let text = |cell: &Cell| match cell {
+pub(super) fn cell(cell: &Cell) -> String {
+    match cell {
         Cell::Text(text) => text.clone(),
         Cell::Count(count) => count.to_string(),
         Cell::Number(number) => format!("{number:.4}"),
-    };
-    let header: Vec<String> = table.columns.iter().map(ToString::to_string).collect();
+    }
+}
+
+/// A table's lines, each after a line end, with the columns aligned.
+pub(super) fn aligned(columns: &[impl ToString], rows: &[Vec<Cell>]) -> String {
+    let header: Vec<String> = columns.iter().map(ToString::to_string).collect();
     let rows: Vec<Vec<String>> =
-        std::iter::once(header).chain(table.rows.iter().map(|row| row.iter().map(text).collect())).collect();
-    let width = |at: usize| rows.iter().map(|row| row[at].len()).max().unwrap_or(0);
+        std::iter::once(header).chain(rows.iter().map(|row| row.iter().map(cell).collect())).collect();
+    let widths: Vec<usize> =
+        (0..columns.len()).map(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0)).collect();
     let line = |row: &Vec<String>| {
-        row.iter().enumerate().fold("\n".to_string(), |line, (at, cell)| format!("{line}  {cell:>0$}", width(at)))
+        row.iter().zip(&widths).fold("\n".to_string(), |line, (cell, width)| format!("{line}  {cell:>width$}"))
     };
     rows.iter().map(line).collect()
 }
@@ -144,7 +148,12 @@ pub fn describe_evaluation(evaluation: &Evaluation) -> String {
         approximation(evaluation.semantics)
     );
     text.extend(
-        evaluation.mined.iter().flat_map(|mined| &mined.tables).filter(|table| !table.rows.is_empty()).map(aligned),
+        evaluation
+            .mined
+            .iter()
+            .flat_map(|mined| &mined.tables)
+            .filter(|table| !table.rows.is_empty())
+            .map(|table| aligned(table.columns, &table.rows)),
     );
     text.extend(
         evaluation

@@ -1,5 +1,6 @@
 //! Text to statements with spans, and terms back to text.
 
+mod layout;
 mod lexer;
 mod operators;
 mod parse;
@@ -8,6 +9,7 @@ mod statements;
 mod tree;
 mod write;
 
+pub use layout::{is_complete, laid_out};
 pub use operators::Operators;
 pub use parse::parse;
 pub use statements::{Block, Item, PlainFact, Statement, Statements};

@@ -83,6 +83,21 @@ impl<'a> Statements<'a> {
         }
     }
 
+    /// Where the first token starts.
+    pub fn first_token(text: &str) -> Option<usize> {
+        let mut lexer = Token::lexer(text);
+        next_token(&mut lexer).map(|_| lexer.span().start)
+    }
+
+    /// Whether `:-` or `::` stands outside all brackets, as in a rule or a weighted fact.
+    pub fn has_neck(text: &str) -> bool {
+        let (mut lexer, mut depth) = (Token::lexer(text), 0);
+        std::iter::from_fn(|| next_token(&mut lexer).map(|token| (token, lexer.slice()))).any(|(token, own)| {
+            depth += i32::from(token == Token::Open) - i32::from(token == Token::Close);
+            depth == 0 && token == Token::Symbols && (own.starts_with(":-") || own.contains("::") || own == "<-")
+        })
+    }
+
     fn here(&self) -> Span {
         Span { file: self.file, start: self.lexer.span().start as u32, end: self.lexer.span().end as u32 }
     }

@@ -83,13 +83,17 @@ fn make_printable(planner: &mut Planner, answers: &mut Answers) -> Result<()> {
 
 /// A goal's answers, of which one with variables left in it must be certain.
 pub fn solve(planner: &mut Planner, (goal, span): Goal) -> Result<Answers> {
-    let (mut answers, database) = (planner.solve(goal, Needed::All).at(span)?, planner.runtime.database);
+    let mut answers = planner.solve(goal, Needed::All).at(span)?;
     make_printable(planner, &mut answers).at(span)?;
+    check_ground(planner, goal, &answers).at(span).map(|()| answers)
+}
+
+pub fn check_ground(planner: &mut Planner, goal: Term, answers: &Answers) -> Result<()> {
     // A goal such as `\+ p(_)` or `forall(...)` has variables of its own, which no answer binds.
-    let store = &mut planner.grounder.store;
+    let (store, database) = (&mut planner.grounder.store, planner.runtime.database);
     let called = store.callable(goal).and_then(|(name, args)| database.find(Module::USER, name, args.len()));
     if called.is_none_or(|id| database.predicate(id).module.is_library) {
-        return Ok(answers);
+        return Ok(());
     }
     if let Some((bindings, _)) =
         answers.iter().find(|(bindings, truth)| *truth != Truth::TRUE && !bindings.iter().all(|term| term.is_ground()))
@@ -97,9 +101,9 @@ pub fn solve(planner: &mut Planner, (goal, span): Goal) -> Result<Answers> {
         let answer = store.substitute(goal, bindings);
         let message =
             format!("the uncertain answer {} is not ground, so it has no one probability", show(store, answer));
-        return Err(fault(message, "bind its variables in the query, or in the clause that gives it").at(span));
+        return Err(fault(message, "bind its variables in the query, or in the clause that gives it"));
     }
-    Ok(answers)
+    Ok(())
 }
 
 /// The text and the truth of each distinct answer. A ground goal without one is listed as false.

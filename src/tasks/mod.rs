@@ -5,17 +5,21 @@ mod decisions;
 mod evidence;
 mod explain;
 mod formulas;
+mod ground_program;
 mod interpretations;
 mod likeliest;
 mod marginals;
+mod prepared;
 
 pub use decisions::{Strategy, decide};
 pub use evidence::{evidence_place, stated};
 pub use explain::{Explained, Influence, Line, explain};
 pub use formulas::{Asked, answer, asked};
+pub use ground_program::ground_program;
 pub use interpretations::{Interpretation, learn};
 pub use likeliest::{Assignment, likeliest_queries, likeliest_world, sample_worlds};
 pub use marginals::{Answer, marginals};
+pub use prepared::{Compiled, compile};
 
 use crate::diagnostic::Span;
 use crate::ground::Grounder;

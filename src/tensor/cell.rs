@@ -6,7 +6,7 @@ use super::stage::Owner;
 use super::{Mode, Parameter, Slab, SlabBackward};
 use crate::diagnostic::{Result, fault};
 use crate::random::Stream;
-use candle_core::Tensor;
+use candle_core::{Device, Tensor};
 use candle_nn::ops::sigmoid as plain_sigmoid;
 use std::sync::Arc;
 
@@ -99,25 +99,27 @@ impl Cell {
     /// In ordinary candle operations.
     pub fn plain(&self, inputs: &[Tensor], mode: Mode) -> Result<Tensor> {
         self.check(&inputs.iter().map(|input| &input.dims()[1..]).collect::<Vec<_>>())?;
+        let device = mode.kernels.device()?;
+        let inputs = inputs.iter().map(|own| own.to_device(device)).collect::<Result<Vec<_>, _>>()?;
         let (x, size) = (&inputs[0], self.size);
         let state =
             inputs.get(1).map_or_else(|| x.narrow(1, 0, self.widths()[1])?.zeros_like(), |state| Ok(state.clone()))?;
         let part = |all: &Tensor, at: usize| all.narrow(1, at * size, size)?.contiguous();
         let times = |left: &Tensor, at: usize| {
             Ok::<_, crate::diagnostic::Fault>(
-                left.matmul(&self.weights[at].tensor(mode.trains(&self.weights[at].group))?)?,
+                left.matmul(&self.weights[at].tensor(mode.trains(&self.weights[at].group))?.to_device(device)?)?,
             )
         };
         if self.kind == Recurrence::Gru {
             let gates = plain_sigmoid(&((x.narrow(1, 0, 2 * size)? + times(&state, 0)?)? + f64::from(GRU_BIAS))?)?;
             let candidate = (part(x, 2)? + times(&(part(&gates, 0)? * &state)?, 1)?)?.tanh()?;
-            return Ok((&candidate + (part(&gates, 1)? * (state - &candidate)?)?)?);
+            return Ok((&candidate + (part(&gates, 1)? * (state - &candidate)?)?)?.to_device(&Device::Cpu)?);
         }
         let all = (x + times(&part(&state, 1)?, 0)?)?;
         let kept = (plain_sigmoid(&(part(&all, 1)? + f64::from(FORGET_BIAS))?)? * part(&state, 0)?)?;
         let memory = (kept + (plain_sigmoid(&part(&all, 0)?)? * part(&all, 3)?.tanh()?)?)?;
         let output = (plain_sigmoid(&part(&all, 2)?)? * memory.tanh()?)?;
-        Ok(Tensor::cat(&[memory, output], 1)?)
+        Ok(Tensor::cat(&[memory, output], 1)?.to_device(&Device::Cpu)?)
     }
 
     pub fn fused(&self, mut inputs: Vec<Slab>, mode: Mode) -> Result<(Slab, Option<SlabBackward>)> {

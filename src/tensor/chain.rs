@@ -48,12 +48,9 @@ impl Chain {
 
     pub fn forward(self: &Arc<Self>, rows: Rows, mode: Mode) -> Result<Tensor> {
         if mode.kernels != Kernels::Fused {
-            return plain::forward(
-                self,
-                &rows.into_tensor()?,
-                self.learns(mode),
-                mode.training.map(|training| training.random),
-            );
+            let (x, random) =
+                (rows.into_tensor()?.to_device(mode.kernels.device()?)?, mode.training.map(|training| training.random));
+            return Ok(plain::forward(self, &x, self.learns(mode), random)?.to_device(&Device::Cpu)?);
         }
         let tiles = Tiles::new(self.clone(), rows.layout, rows.numbers.track_op(), mode);
         Ok(rows.numbers.contiguous()?.apply_op2(&self.taped_weights(mode)?, tiles)?)

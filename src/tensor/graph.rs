@@ -1,5 +1,6 @@
 //! A lazy graph of tensor operations, in which equal operations on equal operands are one node.
 
+use super::feed::{FIRST_TICKET, ticket_and_row};
 use super::{Function, Source};
 use crate::diagnostic::Span;
 use crate::term::{Number, Symbol};
@@ -147,9 +148,12 @@ impl TensorGraph {
         let first = ids.len();
         for node in &template.nodes {
             let operation = match node.operation {
-                Operation::Input(number) => {
-                    Operation::Row { array: inputs[number as usize].0, row: inputs[number as usize].1 }
-                }
+                Operation::Input(number) => match inputs[number as usize] {
+                    (ticket @ FIRST_TICKET.., row) => {
+                        Operation::Constant(Constant::Integer(ticket_and_row(ticket, row)))
+                    }
+                    (array, row) => Operation::Row { array, row },
+                },
                 ref other => other.clone(),
             };
             let operands: SmallVec<[NodeId; 3]> =

@@ -1,6 +1,6 @@
 //! Layers as a program writes them, before their sizes are known.
 
-use super::{Activation, Membership, Move, Nearest, Network, Planes, Recurrence, Standard, Start};
+use super::{Activation, Membership, Module, Move, Nearest, Network, Planes, Recurrence, Standard, Start};
 use crate::term::Symbol;
 use std::sync::Arc;
 
@@ -60,6 +60,7 @@ pub enum Layer {
     Frozen(Vec<Layer>),
     /// Layers whose weights start from a file.
     Pretrained(Start, Vec<Layer>),
+    Module(Arc<Module>),
     Warp(Move),
     Planes(Planes),
     Branches(Vec<Vec<Layer>>),

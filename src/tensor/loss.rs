@@ -30,12 +30,12 @@ pub(super) fn through(
     values: Vec<f32>,
     shape: Vec<usize>,
     learns: bool,
-    backward: impl Fn(&[f32], &[f32]) -> Vec<f32> + Send + Sync + 'static,
+    backward: impl Fn(&[f32], &[f32]) -> Result<Vec<f32>> + Send + Sync + 'static,
 ) -> Result<Tensor> {
     Ok(x.apply_op2(&anchor(learns)?, Outside(Mutex::new(values), shape.into(), backward))?)
 }
 
-impl<F: Fn(&[f32], &[f32]) -> Vec<f32>> CustomOp2 for Outside<F> {
+impl<F: Fn(&[f32], &[f32]) -> Result<Vec<f32>>> CustomOp2 for Outside<F> {
     fn name(&self) -> &'static str {
         "through"
     }
@@ -57,7 +57,8 @@ impl<F: Fn(&[f32], &[f32]) -> Vec<f32>> CustomOp2 for Outside<F> {
         _: &Tensor,
         dy: &Tensor,
     ) -> candle_core::Result<(Option<Tensor>, Option<Tensor>)> {
-        let dx = with_values(x, |x| with_values(dy, |dy| self.2(x, dy)))??;
+        let dx = with_values(x, |x| with_values(dy, |dy| self.2(x, dy)))??
+            .map_err(|fault| candle_core::Error::Msg(fault.message))?;
         Ok((Some(Tensor::from_vec(dx, x.shape(), &Device::Cpu)?), None))
     }
 }

@@ -9,6 +9,7 @@ mod batch;
 mod buffer;
 mod cell;
 mod chain;
+mod feed;
 mod function;
 mod graph;
 pub mod kernels;
@@ -16,6 +17,7 @@ mod layer;
 mod lookup;
 mod loss;
 mod membership;
+mod module;
 mod network;
 mod normalise;
 mod optimizer;
@@ -40,6 +42,7 @@ mod whitening;
 pub use array::{Array, Elements};
 pub use buffer::with_values;
 pub use cell::Recurrence;
+pub use feed::{Feed, Loan, ticket_and_row};
 pub use function::{Function, Slice};
 pub use graph::{Constant, NodeId, Operation, SourceRef, TensorGraph};
 pub use kernels::Activation;
@@ -47,9 +50,10 @@ pub use layer::{Layer, Link, Pooling, Window};
 pub use lookup::{Initial, Lookup};
 pub use loss::{Backward, Detached, from_outside, with_gradient};
 pub use membership::{Family, Membership, Outline};
+pub use module::Module;
 pub use network::{Network, Scores};
 pub use optimizer::{Method, Optimizers, clip};
-pub use parameter::{Parameter, Parameters};
+pub use parameter::{Kept, Parameter, Parameters};
 pub use planes::Planes;
 pub use pretrained::{Start, WeightFile};
 pub use rows::Spread;
@@ -74,6 +78,25 @@ pub enum Kernels {
     Plain,
     /// Like `Plain`, with no batching: each operation of each example runs alone. The reference for batching.
     Single,
+    /// Like `Plain`, with layers and cells on the first CUDA device. It needs the cargo feature `cuda`.
+    Cuda,
+}
+
+impl Kernels {
+    /// Where the plain forms run.
+    pub(crate) fn device(self) -> Result<&'static Device> {
+        static CUDA: std::sync::LazyLock<Result<Device>> = std::sync::LazyLock::new(|| {
+            if !cfg!(feature = "cuda") {
+                return Err(fault(
+                    "this build of lgc has no CUDA",
+                    "install it with `--features cuda`, or use the device `cpu`",
+                ));
+            }
+            Device::new_cuda(0)
+                .map_err(|error| fault(format!("cannot use CUDA: {error}"), "check that `nvidia-smi` shows a GPU"))
+        });
+        if self == Kernels::Cuda { CUDA.as_ref().map_err(Clone::clone) } else { Ok(&Device::Cpu) }
+    }
 }
 
 #[derive(Clone, Copy)]

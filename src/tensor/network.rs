@@ -11,8 +11,8 @@ use super::stage::{Kind, Owner, stages};
 use super::tiles::Tiles;
 use super::warp::warp;
 use super::{
-    Activation, Constant, Detached, Initial, Input, Layer, Link, Lookup, Membership, Mode, Move, Nearest, Outline,
-    Parameters, Planes, Slab, SlabBackward, Source, Start, Training,
+    Activation, Constant, Detached, Initial, Input, Layer, Link, Lookup, Membership, Mode, Module, Move, Nearest,
+    Outline, Parameters, Planes, Slab, SlabBackward, Source, Start, Training,
 };
 use crate::diagnostic::{Result, Span, fault};
 use crate::term::Symbol;
@@ -38,6 +38,7 @@ enum Block {
     Cell(Cell),
     OneHot(Vec<Symbol>),
     Named(Arc<Network>),
+    Module(usize, Arc<Module>),
     Warp(Vec<Move>),
     Planes(Planes),
     Residual([Vec<Block>; 2]),
@@ -49,7 +50,7 @@ enum Block {
 impl Block {
     fn mixes_rows(&self) -> bool {
         match self {
-            Block::BatchNorm(_) => true,
+            Block::BatchNorm(_) | Block::Module(..) => true,
             Block::Named(network) => network.mixes_rows,
             Block::Each(inner) => inner.iter().any(Block::mixes_rows),
             Block::Residual(both) => both.iter().flatten().any(Block::mixes_rows),
@@ -95,6 +96,7 @@ fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Blo
                 continue;
             }
             Layer::Warp(own) => Block::Warp(vec![own]),
+            Layer::Module(own) => Block::Module(*count, own),
             Layer::Planes(own) => Block::Planes(own),
             Layer::Frozen(inner) => Block::Frozen(blocks(inner, count, owner)?),
             Layer::BatchNorm => Block::BatchNorm(*count),
@@ -196,6 +198,7 @@ impl Network {
                 Block::OneHot(values) => encoded(inputs, |constants| one_hot(constants, values))?,
                 Block::Named(network) => network.outputs(inputs, mode, false)?,
                 Block::Warp(moves) => one(warp(&joined(inputs)?, moves, mode)?),
+                Block::Module(number, module) => one(module.forward(&joined(inputs)?, *number, owner, mode)?),
                 Block::Planes(layer) => one(layer.apply(&joined(inputs)?)?),
                 Block::Frozen(inner) => {
                     let training = mode.training.map(|own| Training { groups: Some(&[]), ..own });

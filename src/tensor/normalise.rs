@@ -115,7 +115,7 @@ pub fn batch_norm(x: &Tensor, number: usize, owner: Owner, mode: Mode) -> Result
             let of_spread = own * share * slopes[0][at] * inverses[at];
             [own, -of_spread, of_spread * means[at] - own * share * slopes[1][at]]
         };
-        runs.mixed(dy, x, &(0..channels).map(factors).collect::<Vec<_>>())
+        Ok(runs.mixed(dy, x, &(0..channels).map(factors).collect::<Vec<_>>()))
     };
     through(x, y, x.dims().to_vec(), learns, backward)
 }

@@ -3,7 +3,8 @@
 use super::kernels::{dot, vectorised};
 use super::parameter::Gradient;
 use super::{Parameter, Parameters, parallel};
-use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// The numbers in a unit of work.
 const CHUNK: usize = 1 << 16;
@@ -32,15 +33,15 @@ pub enum Method {
     },
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct State {
     moments: [Vec<f32>; 2],
     /// How often each row has been updated.
     steps: Vec<i32>,
 }
 
-#[derive(Default)]
-pub struct Optimizers(HashMap<String, State>);
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Optimizers(BTreeMap<String, State>);
 
 impl Optimizers {
     /// Whether any step has moved anything.
@@ -52,7 +53,7 @@ impl Optimizers {
     pub fn step(&mut self, parameters: &Parameters, method_for: impl Fn(&str) -> Option<Method>) {
         for parameter in parameters.all() {
             if let Some(method) = method_for(&parameter.group).filter(|_| !parameter.gradient().touched.is_empty()) {
-                self.0.entry_ref(&parameter.name).or_default().update(&parameter, method);
+                self.0.entry(parameter.name.clone()).or_default().update(&parameter, method);
             }
         }
     }

@@ -106,19 +106,6 @@ impl Parameter {
         Ok(Parameter { origin: Some(origin.clone()), ..Parameter::new("", group, origin.dims(), values) })
     }
 
-    /// A parameter as it was saved.
-    pub fn restored(
-        name: &str,
-        group: &str,
-        shape: &[usize],
-        numbers: Vec<f32>,
-        keys: Vec<Symbol>,
-        is_trained: bool,
-    ) -> Parameter {
-        let rows = keys.iter().copied().zip(0..).collect();
-        Parameter::new(name, group, shape, Values { numbers, keys, rows, is_trained, ..Values::default() })
-    }
-
     pub fn is_temperature(&self) -> bool {
         self.name.ends_with(TEMPERATURE)
     }
@@ -214,19 +201,40 @@ pub struct Parameters {
     pub random: Stream,
 }
 
-/// The values of all parameters at one moment.
-pub struct Snapshot(Vec<(Arc<Parameter>, Values)>);
-
-impl Snapshot {
-    pub fn restore(self) {
-        self.0.into_iter().for_each(|(parameter, values)| *parameter.values_mut() = values);
-    }
+/// A parameter as it was at one moment.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Kept {
+    pub name: String,
+    pub group: String,
+    pub shape: Vec<usize>,
+    pub numbers: Vec<f32>,
+    pub keys: Vec<String>,
+    pub is_trained: bool,
 }
 
 impl Parameters {
-    pub fn new(random: Stream, saved: impl IntoIterator<Item = Parameter>) -> Parameters {
-        let by_name = saved.into_iter().map(|parameter| (parameter.name.clone(), Arc::new(parameter))).collect();
-        Parameters { by_name: RwLock::new(by_name), starts: RwLock::default(), random }
+    pub fn new(random: Stream, kept: impl IntoIterator<Item = Kept>) -> Parameters {
+        let parameters = Parameters { by_name: RwLock::default(), starts: RwLock::default(), random };
+        parameters.restore(kept);
+        parameters
+    }
+
+    pub fn restore(&self, kept: impl IntoIterator<Item = Kept>) {
+        let mut by_name = self.by_name.write().unwrap_or_else(PoisonError::into_inner);
+        for Kept { name, group, shape, numbers, keys, is_trained } in kept {
+            let keys: Vec<Symbol> = keys.iter().map(|key| Symbol::new(key)).collect();
+            let values = Values {
+                numbers,
+                rows: keys.iter().copied().zip(0..).collect(),
+                keys,
+                is_trained,
+                ..Values::default()
+            };
+            *by_name
+                .entry(name.clone())
+                .or_insert_with(|| Arc::new(Parameter::new(&name, &group, &shape, Values::default())))
+                .values_mut() = values;
+        }
     }
 
     /// In order of their names.
@@ -254,8 +262,14 @@ impl Parameters {
         Ok(if temperature == 1. { scores } else { (scores / f64::from(temperature))? })
     }
 
-    pub fn snapshot(&self) -> Snapshot {
-        Snapshot(self.all().into_iter().map(|parameter| (parameter.clone(), parameter.values().clone())).collect())
+    pub fn kept(&self) -> Vec<Kept> {
+        let kept = |own: &Arc<Parameter>| {
+            let (values, (name, group, shape)) =
+                (own.values(), (own.name.clone(), own.group.clone(), own.shape.clone()));
+            let keys = values.keys.iter().map(ToString::to_string).collect();
+            Kept { name, group, shape, numbers: values.numbers.clone(), keys, is_trained: values.is_trained }
+        };
+        self.all().iter().map(kept).collect()
     }
 
     /// A block of weights. `start` gives each one's first value from a stream and a position.

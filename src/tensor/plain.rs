@@ -20,7 +20,12 @@ pub fn forward(chain: &Chain, x: &Tensor, learns: bool, random: Option<Stream>) 
 
 fn apply(stage: &Stage, x: &Tensor, learns: bool, random: Option<Stream>) -> Result<Tensor> {
     let rows = x.dim(0)?;
-    let parameter = |at: usize| stage.parameters.as_ref().map_or(Ok(x.clone()), |pair| pair[at].tensor(learns));
+    let parameter = |at: usize| {
+        stage
+            .parameters
+            .as_ref()
+            .map_or(Ok(x.clone()), |pair| Result::<_>::Ok(pair[at].tensor(learns)?.to_device(x.device())?))
+    };
     Ok(match &stage.kind {
         Kind::Dense(dense) => x.reshape((rows, dense.inputs))?.matmul(&parameter(0)?)?.broadcast_add(&parameter(1)?)?,
         Kind::Convolution(convolution) => {

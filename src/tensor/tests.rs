@@ -63,10 +63,14 @@ impl Case {
         }
     }
 
-    fn loss(&self, x: &[f32]) -> f32 {
+    fn loss(&self, x: &[f32], kernels: Kernels) -> f32 {
         let x = Tensor::from_slice(x, &self.shape[..], &Device::Cpu).unwrap();
-        loss(&self.network.forward(vec![Input::Tensor(x)], training(Kernels::Fused)).unwrap()).to_scalar().unwrap()
+        loss(&self.network.forward(vec![Input::Tensor(x)], training(kernels)).unwrap()).to_scalar().unwrap()
     }
+}
+
+fn in_both_forms<T: Clone>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (T, Kernels)> {
+    items.into_iter().flat_map(|item| [(item.clone(), Kernels::Fused), (item, Kernels::Plain)])
 }
 
 /// Checks a gradient by central differences. Where a corner lies within the step, it lies between the two slopes.
@@ -146,15 +150,15 @@ fn every_layer_agrees_with_its_plain_form() {
 
 #[test]
 fn every_layers_gradients_match_finite_differences() {
-    for (name, layers, shape) in one_of_each_layer() {
+    for ((name, layers, shape), kernels) in in_both_forms(one_of_each_layer()) {
         let case = Case::new(layers, &shape);
-        let results = case.run(Kernels::Fused);
-        assert_is_gradient(&results[1], |at, step| case.loss(&moved(&case.x, at, step)), name);
+        let results = case.run(kernels);
+        assert_is_gradient(&results[1], |at, step| case.loss(&moved(&case.x, at, step), kernels), name);
         for (parameter, gradient) in case.parameters.all().iter().zip(&results[2..]) {
             let start = parameter.values().numbers.clone();
             let loss_after_moving = |at, step| {
                 parameter.values_mut().numbers = moved(&start, at, step);
-                let loss = case.loss(&case.x);
+                let loss = case.loss(&case.x, kernels);
                 parameter.values_mut().numbers.clone_from(&start);
                 loss
             };
@@ -210,10 +214,10 @@ fn every_functions_gradient_matches_finite_differences() {
     let named = unary.iter().chain(&binary).map(|&(name, arity)| (Function::named(name, arity).unwrap(), arity));
     let others =
         [(Function::Power(2.5f32.to_bits()), 1), (Function::Power(0), 1), (Function::Row(1), 1), (Function::Stack, 2)];
-    for (function, arity) in named.chain(others) {
+    for ((function, arity), kernels) in in_both_forms(named.chain(others)) {
         let start: Vec<f32> = random(Stream::new(3), &[arity, 2, 3]).iter().map(|x| x.abs() + 0.5).collect();
         let run = |x: &Tensor| {
-            loss(&function.apply((0..arity).map(|at| x.get(at).unwrap()).collect(), training(Kernels::Fused)).unwrap())
+            loss(&function.apply((0..arity).map(|at| x.get(at).unwrap()).collect(), training(kernels)).unwrap())
         };
         let x = Var::from_slice(&start, (arity, 2, 3), &Device::Cpu).unwrap();
         let gradient = run(&x).backward().unwrap().get(&x).map_or(vec![0.; start.len()], values);

@@ -154,7 +154,7 @@ pub fn warp(x: &Tensor, moves: &[Move], mode: Mode) -> Result<Tensor> {
                 near.iter().for_each(|&(at, share)| dx[at] += dy[from] * share)
             });
         }
-        dx
+        Ok(dx)
     };
     through(x, y, [&x.dims()[..x.rank() - 2], &sizes[1]].concat(), false, backward)
 }

@@ -1,12 +1,17 @@
-//! Tests on other people's data. `LGC_DATA` must hold the named data sets, `LGC_PROBLOG` the folders
+//! Tests on other people's data and programs: Chromium, tmux, Slurm and Grid Engine.
+//! `LGC_DATA` must hold the named data sets, `LGC_PROBLOG` the folders
 //! `conformance` (ProbLog's own tests, with their answers) and `faults`, and `LGC_LTN` the files
 //! `operator_values.json` and `expected_counts.json`.
 
+mod browser;
 mod calibration;
+mod catalogue;
 mod ltn;
 mod operators;
 mod problog;
 mod relational;
+mod schedulers;
+mod terminal;
 mod trees;
 
 use lgc::{Options, Program, Report, Source};

@@ -1,7 +1,8 @@
 //! Runs the code blocks of the README and of `docs/`.
 //!
 //! A `lgc` block is saved as `example.lgc` and run. A block with a file's name after its kind is saved under that
-//! name. In a `sh` block, the lines that start with `lgc` are run. `=> TEXT` in a comment must be in the output.
+//! name. In a `sh` block, the lines that start with `lgc` are run, unless they say `# needs`.
+//! `=> TEXT` in a comment must be in the output.
 
 use std::path::Path;
 use std::process::Command;
@@ -25,6 +26,16 @@ fn shell(folder: &Path, line: &str) -> String {
     squeezed(&text)
 }
 
+/// Types the entries of a `repl` block at the prompt, and looks for its other lines in the output, in order.
+fn run_transcript(folder: &Path, body: &str) {
+    let typed = |line: &'_ str| line.strip_prefix("?- ").or(line.strip_prefix("|  ")).map(|entry| format!("{entry}\n"));
+    std::fs::write(folder.join("typed"), body.lines().filter_map(typed).collect::<String>()).unwrap();
+    let output = shell(folder, "lgc < typed");
+    body.lines().filter(|line| typed(line).is_none()).map(squeezed).fold(&output[..], |rest, line| {
+        rest.split_once(line.trim_end_matches("...")).unwrap_or_else(|| panic!("`{line}` is not in `{output}`")).1
+    });
+}
+
 /// Gives the number of commands that it ran.
 fn run_page(page: &Path) -> usize {
     let (text, folder, mut commands) = (std::fs::read_to_string(page).unwrap(), tempfile::tempdir().unwrap(), 0);
@@ -37,10 +48,14 @@ fn run_page(page: &Path) -> usize {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, format!("{body}\n")).unwrap();
         }
+        if kind == "repl" {
+            run_transcript(folder.path(), body);
+            continue;
+        }
         assert!(file.is_some() || kind == "sh", "{}: nothing runs a `{info}` block", page.display());
         let mut output = String::new();
         for line in (info == "lgc").then_some("lgc run example.lgc").into_iter().chain(body.lines()) {
-            if line.starts_with("lgc ") {
+            if line.starts_with("lgc ") && !line.contains("# needs ") {
                 (output, commands) = (shell(folder.path(), line), commands + 1);
             }
             if let Some((_, expected)) = line.split_once("% => ").or(line.split_once("# => ")) {

@@ -31,3 +31,40 @@ fn programs_give_their_answers() {
 fn rejected_programs_give_their_diagnostics() {
     snapshot_each("rejected", 1);
 }
+
+/// Times go, and figures keep one decimal, since the last ones depend on the processor.
+fn steady(word: &str) -> String {
+    match word.split_once('.').filter(|(whole, _)| whole.ends_with(|c: char| c.is_ascii_digit())) {
+        Some((whole, rest)) if rest.starts_with(|c: char| c.is_ascii_digit()) => {
+            format!("{whole}.{}{}", &rest[..1], rest.trim_start_matches(|c: char| c.is_ascii_digit()))
+        }
+        _ => word.to_string(),
+    }
+}
+
+#[test]
+fn each_bundled_program_that_needs_no_download_has_a_snapshot() {
+    let folder = tempfile::tempdir().unwrap();
+    let listed = String::from_utf8(lgc(folder.path(), &["list"]).stdout).unwrap();
+    let names =
+        listed.lines().filter_map(|line| line.strip_prefix("* ")?.split(' ').next()).filter(|&name| name != "runs");
+    for name in names {
+        let output = std::process::Command::new(env!("CARGO_BIN_EXE_lgc"))
+            .args(["run", name])
+            .env("LGC_DATA", folder.path())
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{name}");
+        let line = |line: &str| {
+            let line = line
+                .split_once(" in ")
+                .zip(line.split_once(" s, "))
+                .map_or(line.to_string(), |(before, after)| format!("{}, {}", before.0, after.1));
+            line.split(' ').map(steady).collect::<Vec<_>>().join(" ")
+        };
+        insta::assert_snapshot!(
+            name,
+            String::from_utf8(output.stdout).unwrap().lines().take(60).map(line).collect::<Vec<_>>().join("\n")
+        );
+    }
+}

@@ -194,7 +194,7 @@ fn vectors_trees_and_predictions_are_written() {
     let text = "
         point('=a', V) :- V is tensor([1, 2]).  point(b, V) :- V is 2 * tensor([1, 2]).  sum('<s>', 1 + f('<x>')).
         0.7 :: colour(a, red); 0.3 :: colour(a, blue).  examples all { colour(a, ?blue). }
-        export points { on = point. }  export sums { on = sum. }  evaluate test { on = all.  predictions = true. }";
+        export points { on = point. }  export sums { on = sum. }  evaluate test { on = all. }";
     std::fs::write(folder.path().join("p.lgc"), text).unwrap();
     assert!(lgc(folder.path(), &["run", "p.lgc", "--out", "out"]).status.success());
     let file = |name: &str| std::fs::read_to_string(folder.path().join("out").join(name)).unwrap();

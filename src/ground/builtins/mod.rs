@@ -1,5 +1,6 @@
 //! The predicates that the solver implements. Those that can succeed twice are built on these in `stdlib/`.
 
+mod foreign;
 mod format;
 mod solutions;
 mod terms;
@@ -135,6 +136,7 @@ impl Grounder<'_> {
                 let output = self.lazy(Symbol::APPLY, &network_and_inputs)?;
                 self.give(2, output)?
             }
+            Builtin::Foreign => self.foreign()?,
             Builtin::Concat => self.combine_tensors("concat", 0)?,
             Builtin::Reduce => {
                 let name = format!("reduce {}", self.text_argument(0)?);

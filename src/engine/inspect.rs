@@ -1,0 +1,92 @@
+//! What can be told of a program without running it.
+
+use super::model::Saved;
+use super::program::Purpose;
+use super::{Error, Options, Problem, Program, Source};
+use crate::diagnostic::Sources;
+use crate::ground::Output;
+use crate::learn::overlaps;
+use crate::program::{Action, Location, lint};
+use crate::random::Stream;
+
+/// A program as seen from outside.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outline {
+    /// The names of its params.
+    pub params: Vec<String>,
+    /// The named data sets that it cannot run without.
+    pub datasets: Vec<String>,
+    /// The names of the blocks that report results.
+    pub blocks: Vec<String>,
+    /// It changes if the text of any of its files does.
+    pub fingerprint: String,
+}
+
+impl Program {
+    fn unread(source: Source, options: &Options) -> Result<Program, Error> {
+        let (mut sources, saved) = (Sources::default(), Saved::named_by(options).map_err(Error::unplaced)?);
+        let built = Program::build(
+            source.edits().map_err(Error::unplaced)?,
+            options.clone(),
+            saved,
+            &mut sources,
+            Purpose::Check,
+        );
+        built.map_err(|faults| Error::new(faults, &sources))
+    }
+
+    /// Finds the faults that show without running anything, and gives warnings of the usual traps. If the program trains
+    /// and evaluates, its data is read to compare their examples.
+    pub fn check(source: Source, options: &Options) -> Result<Vec<Problem>, Error> {
+        let program = Program::unread(source, options)?;
+        let mut warnings: Vec<Problem> =
+            lint(&program.loaded, &program.sources).iter().map(|own| Problem::new(own, &program.sources)).collect();
+        let actions = &program.loaded.declarations.actions;
+        if actions.iter().any(|own| matches!(own, Action::Train(_)))
+            && actions.iter().any(|own| matches!(own, Action::Evaluate(_)))
+        {
+            let unread =
+                |own: Problem| Problem { message: format!("the examples were not compared: {}", own.message), ..own };
+            match Program::load(source, options) {
+                Err(error) => warnings.extend(error.problems.into_iter().take(1).map(unread)),
+                Ok(program) => {
+                    let output = Output::default();
+                    let found =
+                        overlaps(program.runtime(&program.base, &output), &program.base, &program.loaded.declarations);
+                    warnings.extend(found.iter().map(|own| Problem::new(own, &program.sources)));
+                }
+            }
+        }
+        Ok(warnings)
+    }
+
+    /// Describes a program without reading its data.
+    pub fn outline(source: Source, options: &Options) -> Result<Outline, Error> {
+        let program = Program::unread(source, options)?;
+        let declarations = &program.loaded.declarations;
+        let locations = declarations.data.iter().filter(|block| !block.is_optional).flat_map(|block| &block.from);
+        let mut datasets: Vec<String> = locations.filter_map(Location::dataset).collect();
+        datasets.sort();
+        datasets.dedup();
+        Ok(Outline {
+            params: declarations.params.iter().map(|own| own.name.clone()).collect(),
+            datasets,
+            blocks: declarations.actions.iter().filter_map(Action::name).map(String::from).collect(),
+            fingerprint: program.fingerprint(""),
+        })
+    }
+
+    /// Of the text of its own files, and of some more.
+    pub(super) fn fingerprint(&self, more: &str) -> String {
+        let texts = self.sources.own_files().filter(|own| !own.1.name.starts_with("--")).map(|own| own.1.text.as_str());
+        format!("{:x}", texts.chain([more]).fold(Stream::new(0), Stream::named).uniform(0).to_bits())
+    }
+
+    /// The names of the predicates that a goal can call, in order.
+    pub fn predicates(&self) -> Vec<String> {
+        let names: std::collections::BTreeSet<&str> =
+            self.situation.database.callable().map(|own| own.name.text()).collect();
+        names.into_iter().map(String::from).collect()
+    }
+}
