@@ -13,18 +13,7 @@ from measure import WAYS, Row, Run, addition_rate, median, through_command
 
 SEEDS = 4
 TRAINING_IMAGES = 60_000
-# Each program's params. Where a fit costs far more than a step, it is made every few steps.
-STUDY = {
-    "mnist_addition": ["held_out=12000", "epochs=2", "every=25", "history=steps(100)"],
-    "noisy_addition": ["epochs=2", "every=25", "history=steps(100)"],
-    "hwf": ["every=5", "history=epochs(2)"],
-    "coins": ["history=epochs(25)"],
-    "poker": ["every=5", "history=epochs(2)"],
-    "forth_add": ["every=50", "history=epochs(50)"],
-    "forth_sort": ["history=epochs(2)"],
-    "forth_wap": ["every=30", "history=epochs(4)"],
-    "clutrr": ["every=25", "history=steps(200)"],
-}
+PROGRAMS = "mnist_addition noisy_addition hwf coins poker forth_add forth_sort forth_wap clutrr"
 
 
 def seeded(program: str, *params: str, seeds: int = SEEDS) -> list[Run]:
@@ -68,26 +57,10 @@ def long_accuracy(_: Path, __: argparse.Namespace) -> Iterator[Row]:
 
 def experiments(_: Path, __: argparse.Namespace) -> Iterator[Row]:
     yield ["program", "accuracy", "also", "time", "MB"]
-    for program, *params in [*([name] for name in STUDY), ["hwf", "length=7"]]:
+    for program, *params in [*([name] for name in PROGRAMS.split()), ["hwf", "length=7"]]:
         runs = seeded(program, *params)
         queries = zip(*(run.json()["queries"] for run in runs))
         also = [f"{own[0]['atom']} {mean(each['value'] for each in own):.3f}" for own in queries]
         if "network_accuracy" in runs[0].json()["metrics"]["test"]:
             also.append(f"inputs read {scores(runs, 'network_accuracy')}")
         yield [" ".join([program, *params]), scores(runs, "accuracy"), ", ".join(also), *cost(runs)]
-
-
-def loss_correlation(run: Run) -> float:
-    courses = run.json()["training"][0]["history"]["metrics"]
-    return float(next(own["correlation"] for own in courses if own["name"] == "network_ece"))
-
-
-def study(_: Path, __: argparse.Namespace) -> Iterator[Row]:
-    yield ["program", "noise", "calibration", "accuracy", "ece", "network_ece", "r"]
-    for program, params in STUDY.items():
-        for noise in ["0.2"] if program == "noisy_addition" else ["0", "0.2"]:
-            for strategy in ("none", "after", "each_step"):
-                runs = seeded(program, *params, f"noise={noise}", f"calibration={strategy}")
-                figures = [scores(runs, metric) for metric in ("accuracy", "ece", "network_ece")]
-                correlation = mean(map(loss_correlation, runs))
-                yield [program, noise, strategy, *figures, f"{correlation:.2f}"]

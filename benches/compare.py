@@ -12,6 +12,7 @@ from pathlib import Path
 
 import calibration
 import fuzzy
+import interfaces
 import recursive
 import relational
 from measure import HERE, RELEASE, REPEATS, WAYS, Command, Row, Run, addition_rate, median, once
@@ -138,7 +139,7 @@ SUITES: dict[str, Suite] = {
     "long-training": calibration.long_training,
     "long-accuracy": calibration.long_accuracy,
     "experiments": calibration.experiments,
-    "study": calibration.study,
+    "interfaces": interfaces.interfaces,
 }
 
 

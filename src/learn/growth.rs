@@ -112,11 +112,11 @@ impl Growth {
         Ok((loss?, slopes))
     }
 
-    /// Gives each untrained learner its prior or its features.
+    /// Gives each untrained learner its prior or its features. It also numbers the cases in an order that no shuffle changes.
     pub fn begin(&mut self, planner: &mut Planner, objective: &mut Objective, random: Stream) -> Result<()> {
         let mut is_open: Vec<bool> = self.learners.iter().map(|each| !each.0.is_trained()).collect();
-        for _ in 0..PRIOR_ROUNDS {
-            if !is_open.contains(&true) {
+        for round in 0..PRIOR_ROUNDS {
+            if !is_open.contains(&true) && (round > 0 || is_open.is_empty()) {
                 break;
             }
             let all = self.slopes(planner, objective, 1, random)?.1;

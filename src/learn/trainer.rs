@@ -182,12 +182,9 @@ impl Trainer<'_> {
     pub fn run(&mut self, observe: &mut dyn FnMut(Progress)) -> Result<Training> {
         let (block, networks) = (self.block, &self.setting.situation.networks);
         let saved = self.page.as_ref().map(Page::read).transpose()?.flatten();
-        if let Some(state) = saved {
-            self.resume(state)?;
-        } else {
-            let random = self.overall(0).1;
-            self.growth.begin(&mut self.planner, &mut self.objective, random)?;
-        }
+        let random = self.overall(0).1;
+        self.growth.begin(&mut self.planner, &mut self.objective, random)?;
+        saved.into_iter().try_for_each(|state| self.resume(state))?;
         while !self.position.is_over && self.position.losses.len() < self.epochs {
             let epoch = self.position.losses.len() + 1;
             let (loss, mut level) = self.epoch(epoch, observe)?;

@@ -9,6 +9,8 @@ use hashbrown::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 const MOST_WARNINGS: usize = 50;
+/// The layers that are of no use untrained.
+const LEARNING: [&str; 8] = ["linear", "conv", "embedding", "mlp", "lenet", "densenet", "classifier", "membership"];
 /// What the `train` blocks mention is kept under this name.
 static TRAINING: LazyLock<Symbol> = LazyLock::new(|| Symbol::new("$train"));
 
@@ -268,22 +270,24 @@ impl Linter<'_> {
         }
     }
 
-    fn unreached_networks(&mut self) {
-        let (mut reached, mut pending) = (HashSet::new(), vec![*TRAINING]);
+    fn reached_from(&self, start: Symbol) -> HashSet<Symbol> {
+        let (mut reached, mut pending) = (HashSet::new(), vec![start]);
         while let Some(name) = pending.pop() {
-            pending.extend(self.mentions.get(&name).filter(|_| reached.insert(name)).into_iter().flatten());
+            pending.extend(reached.insert(name).then(|| self.mentions.get(&name)).into_iter().flatten().flatten());
         }
-        for network in
-            self.loaded.declarations.networks.iter().filter(|own| !self.sources.file(own.layers.span.file).is_library)
-        {
-            if let Some((name, _)) =
-                self.store.callable(network.name).filter(|own| !reached.is_empty() && !reached.contains(&own.0))
-            {
-                self.warn(
-                    format!("no example reaches the network {name}"),
-                    "it will keep its first weights; use it in a goal that is trained on",
-                    network.layers.span,
-                );
+        reached
+    }
+
+    fn unreached_networks(&mut self) {
+        let trained = self.reached_from(*TRAINING);
+        for network in self.loaded.declarations.networks.iter().filter(|_| trained.len() > 1) {
+            let Some((name, _)) = self.store.callable(network.name).filter(|own| !trained.contains(&own.0)) else {
+                continue;
+            };
+            let layers = self.reached_from(name);
+            if layers.iter().any(|own| LEARNING.contains(&own.text())) && !layers.contains(&Symbol::new("pretrained")) {
+                let hint = "it will keep its first weights; use it in a goal that is trained on";
+                self.warn(format!("no example reaches the network {name}"), hint, network.layers.span);
             }
         }
     }

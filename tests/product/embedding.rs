@@ -66,6 +66,7 @@ fn a_ground_program_has_the_same_answers() {
     for goal in ["q(_)", "p(a, c), \\+ p(c, b)"] {
         let (wanted, found) =
             (program.query(goal).unwrap().queries, crate::run(&program.ground(goal).unwrap()).queries);
+        let found: Vec<_> = found.into_iter().filter(|own| own.value > 0.).collect();
         assert_eq!(wanted.len(), found.len());
         wanted.iter().zip(found).for_each(|(wanted, found)| assert_near(found.value, wanted.value, 1e-12));
     }

@@ -145,6 +145,6 @@ fn atoms_stay_text_in_the_page_and_in_csv() {
     );
     assert!(
         file("metrics.csv").ends_with("\n'@<b>,,accuracy,0\n")
-            && file("%40%3Cb%3E.predictions.csv").contains(",'=1+1,")
+            && file("%40%3Cb%3E.predictions.csv").contains(",'=1+1',")
     );
 }

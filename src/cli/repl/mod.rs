@@ -165,9 +165,9 @@ pub fn repl(path: Option<PathBuf>, common: &Common, out: impl Write) -> Result {
         if let Err(failure) = outcome {
             failure.show();
             failures += usize::from(!input.is_terminal());
-            let is_unknown =
-                matches!(&failure, Failure::Program(error) if error.problems[0].hint.starts_with("define it"));
-            (is_unknown && command(&entry).is_none()).then(|| note("To add a plain fact, write `:add FACT`."));
+            let is_unknown = matches!(&failure, Failure::Program(error) if error.problems[0].message.starts_with("unknown predicate"));
+            (is_unknown && command(&entry).is_none() && !entry.contains(char::is_uppercase))
+                .then(|| note("To add a plain fact, write `:add FACT`."));
         }
     }
     if failures == 0 {
