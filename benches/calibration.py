@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +13,7 @@ from statistics import mean, stdev
 from measure import WAYS, Row, Run, addition_rate, median, through_command
 
 SEEDS = 4
-TRAINING_IMAGES = 60_000
+EPOCHS = 10
 PROGRAMS = "mnist_addition noisy_addition hwf coins poker forth_add forth_sort forth_wap clutrr"
 
 
@@ -36,13 +37,14 @@ def cost(runs: list[Run]) -> Row:
 
 
 def long_training(_: Path, __: argparse.Namespace) -> Iterator[Row]:
-    """Examples a second at batch 32, from the difference between ten epochs and four."""
+    """Examples a second at batch 32, over a whole `train` block with its grounding."""
     yield ["digits", "command", "library", "DeepLog", "PyTorch", "vs DeepLog", "vs PyTorch"]
     for digits in (4, 15):
         ours, params = [], [f"digits={digits}", "batch=32", "distortion=0", "pairings=1"]
         for way in WAYS:
-            short, long = (median(way("long_addition", *params, f"epochs={n}"), 1) for n in (4, 10))
-            ours.append(6 * TRAINING_IMAGES / (2 * digits) / (long.seconds - short.seconds))
+            run = median(way("long_addition", *params, f"epochs={EPOCHS}"), 1)
+            seconds = float(re.findall(r"epochs in ([\d.]+) s", run.output)[0])
+            ours.append(EPOCHS * run.json()["training"][0]["examples"] / seconds)
         theirs = [addition_rate([form], digits, 32) for form in ("deeplog-carry", "torch-carry")]
         ratios = [f"{min(ours) / rate:.1f}x" for rate in theirs]
         yield [f"{each:,.0f}" for each in (digits, *ours, *theirs)] + ratios

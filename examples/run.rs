@@ -12,5 +12,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         options = options.set(name, value);
     }
     let results = Program::load(Source::Path(path.as_ref()), &options)?.run()?;
+    results.trainings.iter().for_each(|training| eprintln!("{}", report::describe_training(training)));
     Ok(report::write_json(&results, &mut std::io::BufWriter::new(std::io::stdout().lock()))?)
 }

@@ -79,7 +79,7 @@ pub fn extract(text: &str, file: &str, wanted: &[Wanted], store: &mut Store) -> 
             }
             continue;
         }
-        let fields: smallvec::SmallVec<[&str; 10]> = line.split('\t').collect();
+        let fields: smallvec::SmallVec<[&str; 10]> = line.trim_end_matches(' ').split('\t').collect();
         if fields.len() != COLUMNS.len() - OWN {
             return wrong(
                 number,

@@ -7,6 +7,10 @@ use crate::diagnostic::{Fault, Result, fault};
 use crate::program::{DataBlock, decode};
 use crate::term::{Number, Store, Term};
 use csv::StringRecord;
+use hashbrown::HashMap;
+
+const SHORT: usize = 16;
+const MOST_ATOMS: usize = 1 << 18;
 
 pub struct Table {
     file: String,
@@ -30,6 +34,9 @@ enum Cell {
 }
 
 fn classify(cell: &str) -> Cell {
+    if cell.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        return Cell::Text;
+    }
     if let Some(number) = Number::parse(cell) {
         return Cell::Number(number);
     }
@@ -65,6 +72,8 @@ struct Rows<'a> {
     point: Option<Fault>,
     /// Each column's total so far, to tell a row of totals from data.
     totals: Vec<f64>,
+    /// The atoms of short cells, by their bytes, which spares following a pointer to compare them.
+    atoms: HashMap<[u8; SHORT], Term>,
 }
 
 impl Rows<'_> {
@@ -109,6 +118,11 @@ impl Rows<'_> {
     }
 
     fn term(&mut self, column: usize, cell: &str, store: &mut Store) -> Result<Term> {
+        if cell.len() <= SHORT && cell.starts_with(|c: char| c.is_ascii_alphabetic()) && self.atoms.len() < MOST_ATOMS {
+            let mut key = [0; SHORT];
+            key[..cell.len()].copy_from_slice(cell.as_bytes());
+            return Ok(*self.atoms.entry(key).or_insert_with(|| Term::named(cell)));
+        }
         Ok(self.number(column, cell)?.map_or_else(|| Term::named(cell), |number| store.number(&number)))
     }
 
@@ -190,8 +204,15 @@ impl Table {
     }
 
     pub fn extract(&self, wanted: &[Wanted], store: &mut Store) -> Result<(usize, Vec<Extracted>)> {
-        let mut rows =
-            Rows { table: self, line: 0, doubt: None, commas_are_decimal: false, point: None, totals: Vec::new() };
+        let mut rows = Rows {
+            table: self,
+            line: 0,
+            doubt: None,
+            commas_are_decimal: false,
+            point: None,
+            totals: Vec::new(),
+            atoms: HashMap::new(),
+        };
         let mut outputs = vec![(Vec::new(), Vec::new()); wanted.len()];
         let (mut reader, mut record, mut seen) = (reader(&self.text, self.separator), StringRecord::new(), 0);
         while reader
@@ -239,7 +260,9 @@ impl Table {
         if let Some(doubt) = if rows.commas_are_decimal { rows.point } else { rows.doubt } {
             return Err(doubt);
         }
-        if self.text.matches('"').count() % 2 == 1 && record_spans_lines(&self.text, self.separator) {
+        if self.text.bytes().filter(|&byte| byte == b'"').count() % 2 == 1
+            && record_spans_lines(&self.text, self.separator)
+        {
             return Err(fault(
                 format!("{}, line {}: a quote is never closed", self.file, rows.line),
                 "close it, or double a quote inside a cell",

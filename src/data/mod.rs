@@ -142,6 +142,9 @@ fn add_rows(
                 check_names(block, wanted, &records.names).and_then(|()| records.extract(wanted, store))?
             }
             Sheet::Archive(archive) => archive.extract(wanted, store)?,
+            Sheet::Fixed(text, ..) if text.trim().is_empty() => {
+                return Err(fault(format!("{} is empty", file.name), "write or copy it again"));
+            }
             Sheet::Fixed(text, names, read) => {
                 check_names(block, if names.len() > 2 { wanted } else { &[] }, names)?;
                 read(&text, &file.name, wanted, store)?
