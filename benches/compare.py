@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import calibration
+import combinations
 import fuzzy
 import interfaces
 import recursive
@@ -139,6 +140,7 @@ SUITES: dict[str, Suite] = {
     "long-training": calibration.long_training,
     "long-accuracy": calibration.long_accuracy,
     "experiments": calibration.experiments,
+    "combinations": combinations.combinations,
     "interfaces": interfaces.interfaces,
 }
 

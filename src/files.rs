@@ -24,7 +24,7 @@ pub fn write_file(path: &Path, bytes: &[u8], overwrites: bool) -> Result<()> {
     };
     write().map_err(|error: std::io::Error| match error.kind() {
         std::io::ErrorKind::AlreadyExists if path.exists() => {
-            fault(format!("{} already exists", path.display()), "choose another folder, or ask to overwrite it")
+            fault(format!("{} already exists", path.display()), "choose another folder, or remove that file")
                 .because(Cause::WrongCall)
         }
         _ => fault(

@@ -11,6 +11,8 @@ use std::sync::atomic::Ordering;
 
 /// It is there from the start of a run until all the results are written.
 const UNFINISHED: &str = "unfinished";
+/// The names of the files that the last run wrote.
+const WRITTEN: &str = ".lgc-files";
 /// The answers of a program with learned predicates that its report explains.
 const EXPLAINED: usize = 3;
 
@@ -25,6 +27,9 @@ pub fn check_writable(folder: &Path) -> Result {
 /// Refuses now, rather than after the training, a folder that cannot or must not be written to.
 fn check_folder(folder: &Path, run: &Run) -> Result {
     let (name, is_unfinished) = (folder.display(), folder.join(UNFINISHED).exists());
+    if folder.join(super::sweep::task::PLAN).exists() {
+        return Err(Failure::wrong_call(format!("{name} holds a sweep"), "choose another folder"));
+    }
     if is_unfinished && !run.resume && !run.overwrite {
         return Err(Failure::wrong_call(
             format!("{name} holds an unfinished run"),
@@ -69,9 +74,16 @@ fn save(program: &Program, report: &Report, run: &Run, folder: &Path) -> Result 
     let answers = report.queries.iter().take(if report.learned.is_empty() { 0 } else { EXPLAINED });
     let explained: Vec<Report> = answers.filter_map(|answer| program.explain(&answer.atom, 1).ok()).collect();
     let title = run.program.file_name().unwrap_or_default().to_string_lossy();
-    for (name, bytes) in result_files(&title, report, &explained)? {
-        lgc::write_atomically(&folder.join(name), &bytes, overwrites)?;
-    }
+    let (files, earlier) =
+        (result_files(&title, report, &explained)?, std::fs::read_to_string(folder.join(WRITTEN)).unwrap_or_default());
+    files.iter().try_for_each(|(name, bytes)| lgc::write_atomically(&folder.join(name), bytes, overwrites))?;
+    let names: Vec<&str> = files.iter().map(|own| &*own.0).collect();
+    let stale = earlier
+        .lines()
+        .filter(|name| overwrites && !names.contains(name))
+        .filter_map(|name| Path::new(name).file_name());
+    stale.for_each(|name| _ = std::fs::remove_file(folder.join(name)));
+    lgc::write_atomically(&folder.join(WRITTEN), names.join("\n").as_bytes(), true)?;
     clear(&folder.join(UNFINISHED))
 }
 

@@ -56,6 +56,12 @@ impl Columns<'_> {
         }
     }
 
+    /// A free column whose name is one slip from this one.
+    fn misspelt(&self, name: &str, is_taken: &[bool]) -> Option<usize> {
+        let is_near = |other: &str| strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase()) == 1;
+        (0..self.0.len()).find(|&at| name.len() > 3 && !is_taken[at] && self.name(at).is_some_and(is_near))
+    }
+
     fn too_few(&self, what: String) -> crate::diagnostic::Fault {
         let file = self.0.last().map_or("the file", |last| &last.0.file);
         fault(
@@ -128,6 +134,17 @@ pub fn assign(block: &DataBlock, arguments: &[usize], headings: &[Heading]) -> R
     for (&argument, choice) in arguments.iter().zip(chosen) {
         let free = (next..is_taken.len()).chain(0..next).find(|&at| !is_taken[at]).map(|at| (Reading::Value, vec![at]));
         let own = &block.arguments[argument];
+        if let (None, Some((_, next))) = (&choice, &free)
+            && let Some(meant) =
+                columns.misspelt(&own.name, &is_taken).filter(|&at| at != next[0]).and_then(|at| columns.name(at))
+        {
+            let hint = format!(
+                "did you mean `{meant}`? To take the next free column, write `{} = column({}).`",
+                own.name,
+                next[0] + 1
+            );
+            return Err(fault(format!("no column is named `{}`", own.name), hint).at(own.span));
+        }
         let (reading, range) =
             choice.or(free).ok_or_else(|| columns.too_few(format!("`{}` needs a column", own.name)).at(own.span))?;
         (is_taken[range[0]], next) = (true, range[range.len() - 1] + 1);

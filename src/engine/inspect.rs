@@ -3,7 +3,7 @@
 use super::model::Saved;
 use super::program::Purpose;
 use super::{Error, Options, Problem, Program, Source};
-use crate::diagnostic::Sources;
+use crate::diagnostic::{Cause, Sources};
 use crate::ground::Output;
 use crate::learn::overlaps;
 use crate::program::{Action, Location, lint};
@@ -36,20 +36,20 @@ impl Program {
         built.map_err(|faults| Error::new(faults, &sources))
     }
 
-    /// Finds the faults that show without running anything, and gives warnings of the usual traps. If the program trains
-    /// and evaluates, its data is read to compare their examples.
+    /// Finds the faults that show without running anything, and gives warnings of the usual traps. Data that cannot be
+    /// read is a warning too, since it may be on another machine.
     pub fn check(source: Source, options: &Options) -> Result<Vec<Problem>, Error> {
         let program = Program::unread(source, options)?;
-        let mut warnings: Vec<Problem> =
-            lint(&program.loaded, &program.sources).iter().map(|own| Problem::new(own, &program.sources)).collect();
-        let actions = &program.loaded.declarations.actions;
-        if actions.iter().any(|own| matches!(own, Action::Train(_)))
-            && actions.iter().any(|own| matches!(own, Action::Evaluate(_)))
-        {
-            let unread =
-                |own: Problem| Problem { message: format!("the examples were not compared: {}", own.message), ..own };
+        let (unknown, traps): (Vec<_>, Vec<_>) =
+            lint(&program.loaded, &program.sources).into_iter().partition(|own| own.cause == Cause::UnknownPredicate);
+        if !unknown.is_empty() {
+            return Err(Error::new(unknown, &program.sources));
+        }
+        let (mut warnings, declarations): (Vec<Problem>, _) =
+            (traps.iter().map(|own| Problem::new(own, &program.sources)).collect(), &program.loaded.declarations);
+        if !declarations.data.is_empty() || declarations.actions.len() > 1 {
             match Program::load(source, options) {
-                Err(error) => warnings.extend(error.problems.into_iter().take(1).map(unread)),
+                Err(error) => warnings.extend(error.problems),
                 Ok(program) => {
                     let output = Output::default();
                     let found =

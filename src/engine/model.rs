@@ -69,8 +69,12 @@ impl Saved {
 
     fn read(folder: &Path) -> Result<Saved> {
         let path = folder.join(MODEL_FILES[0]);
-        let unreadable =
-            |error| fault(format!("cannot read {}: {error}", path.display()), "give a folder that `--out` wrote");
+        let unreadable = |error| {
+            fault(
+                format!("cannot read {}: {error}", path.display()),
+                "give a folder that `--out` wrote, or its `unfinished` if the run was stopped",
+            )
+        };
         let damaged = |why: String| {
             fault(format!("{} is damaged, or is not an lgc model: {why}", path.display()), "copy or train it again")
         };

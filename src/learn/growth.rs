@@ -107,8 +107,13 @@ impl Growth {
     ) -> Result<(f64, Vec<Slopes>)> {
         self.learners.iter().for_each(|each| each.0.collect());
         let loss = objective.whole(planner, epoch, fixed(planner, random));
-        let slopes =
-            self.learners.iter().map(|(learner, weights, _)| learner.slopes(weights, objective.examples())).collect();
+        let slopes = self
+            .learners
+            .iter()
+            .map(|(learner, weights, _)| {
+                learner.slopes(weights, objective.examples(), !objective.has_planned_examples())
+            })
+            .collect();
         Ok((loss?, slopes))
     }
 

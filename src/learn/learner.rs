@@ -231,16 +231,19 @@ impl Learner {
         self.cases().sink = Some(Arc::default());
     }
 
-    /// `weights` has the count and the mass of each case that examples name outright. The others have 1 of each.
+    /// `weights` has the count and the mass of each case that examples name outright. The others have 1 of each
+    /// or, if only theories reach them, share the examples' mass as a theory's mean does.
     /// The gradient is that of a mean over `examples`, or else over the cases.
-    pub fn slopes(&self, weights: &[[f64; 2]], examples: usize) -> Slopes {
+    pub fn slopes(&self, weights: &[[f64; 2]], examples: usize, are_of_theories: bool) -> Slopes {
         let Some(sink) = self.cases().sink.take() else { return Slopes::default() };
         let Sink { gradient, is_touched } = std::mem::take(&mut *sink.lock().unwrap_or_else(PoisonError::into_inner));
         let cases: Vec<u32> = (0..).zip(is_touched).filter(|each| each.1).map(|each| each.0).collect();
         let scale = -(if examples > 0 { examples } else { cases.len() } as f64);
         let rows = cases.iter().flat_map(|&case| &gradient[case as usize * self.width..][..self.width]);
-        let weight =
-            |&case: &u32| weights.get(case as usize).filter(|own| own[0] > 0.).map_or((1., 1.), |own| (own[0], own[1]));
+        let share = if are_of_theories { (-scale / cases.len() as f64).min(1.) } else { 1. };
+        let weight = |&case: &u32| {
+            weights.get(case as usize).filter(|own| own[0] > 0.).map_or((1., share), |own| (own[0], own[1]))
+        };
         let (counts, masses) = cases.iter().map(weight).unzip();
         Slopes { pulls: rows.map(|&slope| scale * slope).collect(), cases, counts, masses }
     }

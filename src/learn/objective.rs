@@ -100,6 +100,10 @@ impl<'a> Objective<'a> {
         self.examples.has_plans || !self.theories.is_empty()
     }
 
+    pub fn has_planned_examples(&self) -> bool {
+        self.examples.has_plans
+    }
+
     pub fn weights(&self, learner: usize) -> Vec<[f64; 2]> {
         self.examples.weights(learner)
     }

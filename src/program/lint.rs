@@ -1,7 +1,7 @@
 //! Warnings of what is legal but is seldom meant.
 
 use super::clause::weight_and_atom;
-use super::{Action, Loaded, Module};
+use super::{Action, BodyCompiler, Form, Loaded, Module, for_any_arity};
 use crate::diagnostic::{Fault, Sources, Span, fault};
 use crate::syntax::{Block, Item, Kind, Node, Parsed, Statement, Statements, parse};
 use crate::term::{Store, Symbol, Term, arithmetic};
@@ -25,6 +25,8 @@ struct Linter<'a> {
     used: HashSet<(Symbol, usize)>,
     /// Each ground fact that has a probability of its own, in order.
     chances: Vec<(Term, f64, Span)>,
+    /// Negations that come too early, each with the predicate whose callers may yet bind its variable.
+    early: Vec<(Option<Symbol>, Fault)>,
 }
 
 fn variables(node: &Node) -> Vec<(usize, Span)> {
@@ -69,7 +71,7 @@ impl Linter<'_> {
     /// A caller may bind a variable of the head, so that counts only if a later goal has all of the negation's.
     fn negations(&mut self, head: &Node, body: &Node, names: &[Symbol]) {
         let numbers = |node: &Node| variables(node).into_iter().map(|own| own.0).collect::<HashSet<usize>>();
-        let is_negation = |goal: &Node| matches!(goal.parts(), Some(("\\+" | "not", [_])));
+        let is_negation = |goal: &Node| matches!(goal.parts(), Some(("\\+" | "not", [_]) | ("\\=", [_, _])));
         let (goals, of_head, mut bound) = (body.chain(Symbol::COMMA), numbers(head), HashSet::new());
         for (at, &goal) in goals.iter().enumerate() {
             let mut own = numbers(goal);
@@ -97,11 +99,14 @@ impl Linter<'_> {
                 .min()
                 .map(|&at| names[at])
             {
-                self.warn(
+                let warning = fault(
                     format!("this negation runs before `{name}` is bound"),
                     "move it after the goal that binds it",
-                    goal.span,
                 );
+                let atom = weight_and_atom(head).map_or(head, |own| own.1);
+                let is_argument = of_head.iter().any(|&at| names[at] == name);
+                self.early
+                    .push((atom.parts().filter(|_| is_argument).map(|own| Symbol::new(own.0)), warning.at(goal.span)));
             }
         }
     }
@@ -111,11 +116,15 @@ impl Linter<'_> {
         let has_given =
             self.loaded.declarations.actions.iter().flat_map(Action::sets).any(|sets| !sets.given.is_empty());
         let is_known = database.find(Module::USER, name, goal.args.len()).is_some()
+            || database.find(Module::USER, for_any_arity(name), 1).is_some()
+            || BodyCompiler::is_control(name.text(), goal.args.len())
+            || self.loaded.declarations.quantifiers.iter().any(|own| own.name == name)
             || self.loaded.declarations.theories.iter().any(|own| own.name == name);
-        let is_word = name.text().starts_with(char::is_alphabetic) && self.loaded.declarations.theories.is_empty();
-        let unknown = database.unknown_predicate(name, goal.args.len());
-        if !is_known && is_word && !has_given && !database.unknown_fails && unknown.hint.starts_with("did you mean") {
-            self.warnings.push(unknown.at(goal.span));
+        let term = goal.lower(&mut self.store);
+        let is_atom = matches!(self.loaded.declarations.vocabulary(database).form(&mut self.store, term), Form::Atom)
+            && name.text() != "under";
+        if !is_known && is_atom && !has_given && !database.unknown_fails {
+            self.warnings.push(database.unknown_predicate(name, goal.args.len()).at(goal.span));
         }
     }
 
@@ -251,6 +260,7 @@ impl Linter<'_> {
             });
             let (text, is_mentioned) = (own.name.text(), mentioned.contains(&own.name));
             let is_like = |other: &&&super::Predicate| match other.name == own.name {
+                false if self.mentions.get(&own.name).is_some_and(|all| all.contains(&other.name)) => false,
                 true => !is_called_on,
                 false => {
                     !is_mentioned
@@ -294,11 +304,15 @@ impl Linter<'_> {
 }
 
 pub fn lint(loaded: &Loaded, sources: &Sources) -> Vec<Fault> {
-    let (store, (mentions, used, chances)) = (Store::over(&loaded.database.store), Default::default());
-    let mut linter = Linter { loaded, sources, store, warnings: Vec::new(), mentions, used, chances };
+    let (store, (mentions, used, chances, early)) = (Store::over(&loaded.database.store), Default::default());
+    let mut linter = Linter { loaded, sources, store, warnings: Vec::new(), mentions, used, chances, early };
     for (number, file) in sources.own_files() {
         Statements::new(&file.text, number).flatten().for_each(|statement| linter.statement(statement));
     }
+    let is_called = |name: Symbol| {
+        linter.mentions.iter().any(|(&owner, all)| owner != name && owner != Symbol::QUERY && all.contains(&name))
+    };
+    linter.warnings.extend(linter.early.drain(..).filter(|own| !own.0.is_some_and(is_called)).map(|own| own.1));
     linter.facts();
     linter.misspelt_heads();
     linter.unreached_networks();

@@ -72,6 +72,10 @@ fn summary(runs: &Configuration, metric: &str) -> Option<(f64, Option<f64>)> {
     Some((mean(values.iter().copied()), (values.len() > 1).then(|| values.std(1.))))
 }
 
+fn name(runs: &Configuration) -> String {
+    runs[0].settings.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+}
+
 fn cell(value: Option<f64>) -> Cell {
     value.map_or(Cell::Text(String::new()), Cell::Number)
 }
@@ -165,11 +169,9 @@ impl<'a> Study<'a> {
         let row = |(&(metric, _), costs): (&(&str, f64), Vec<f64>)| {
             let order = |a: &usize, b: &usize| costs[*a].total_cmp(&costs[*b]);
             let ends = [(0..costs.len()).min_by(order), (0..costs.len()).max_by(order)].into_iter().flatten();
-            let cells = ends.map(|at| &self.configurations[at]).flat_map(|runs| {
-                let names: Vec<String> =
-                    runs[0].settings.iter().map(|(name, value)| format!("{name}={value}")).collect();
-                [cell(summary(runs, metric).map(|own| own.0)), Cell::Text(names.join(" "))]
-            });
+            let cells = ends
+                .map(|at| &self.configurations[at])
+                .flat_map(|runs| [cell(summary(runs, metric).map(|own| own.0)), Cell::Text(name(runs))]);
             [Cell::Text(metric.to_string())].into_iter().chain(cells).collect()
         };
         self.criteria.iter().zip(self.costs()).map(row).collect()
@@ -185,7 +187,17 @@ impl<'a> Study<'a> {
         let (columns, rows) = self.table(rows, &shown[..shown.len().min(SHOWN)]);
         let choice = (!self.criteria.is_empty())
             .then(|| "\n".to_string() + &aligned(&["metric", "best", "with", "worst", "with"], &self.extremes()));
-        (aligned(&columns, &rows) + &choice.unwrap_or_default()).trim_start_matches('\n').to_string()
+        let chosen = || {
+            self.chosen()
+                .into_iter()
+                .take(SHORTLIST)
+                .map(|at| name(&self.configurations[at]))
+                .collect::<Vec<_>>()
+                .join("; ")
+        };
+        (aligned(&columns, &rows) + &choice.map_or(String::new(), |table| format!("{table}\n\nchosen: {}", chosen())))
+            .trim_start_matches('\n')
+            .to_string()
     }
 
     fn page(&self) -> Vec<u8> {

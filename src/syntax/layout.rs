@@ -40,8 +40,13 @@ fn width(space: &str) -> usize {
     space.chars().map(|c| if c == '\t' { INDENT } else { 1 }).sum()
 }
 
-/// The spaces between two pieces on one line.
-fn spaces(before: &Piece, own: &Piece, starts_line: bool, starts_statement: bool) -> usize {
+/// The spaces between the last two pieces of a line so far.
+fn spaces(line: &[Piece], starts_statement: bool) -> usize {
+    let [earlier @ .., before, own] = line else { return 0 };
+    let ends_operand = |piece: &Piece| {
+        matches!(piece.token, Some(Token::Name | Token::Variable | Token::Number | Token::Quoted | Token::Close))
+    };
+    let (starts_line, is_infix) = (earlier.is_empty(), earlier.last().is_some_and(ends_operand));
     let (had, is_neck) = (width(own.gap), |piece: &Piece| matches!(piece.text, ":-" | "::" | "->"));
     match (before.token, own.token) {
         (None, _) | (_, None) => had.max(1),
@@ -53,7 +58,7 @@ fn spaces(before: &Piece, own: &Piece, starts_line: bool, starts_statement: bool
         (Some(Token::Comma), _) => 1,
         // The branches of a conditional line up.
         _ if starts_line && matches!(before.text, "(" | ";" | "->" | "*->") => had.min(3),
-        (Some(Token::Name | Token::Variable | Token::Number | Token::Quoted | Token::Close), _) if is_neck(own) => 1,
+        _ if is_neck(own) && ends_operand(before) || is_infix && (is_neck(before) || before.text == ";") => 1,
         (_, Some(Token::Name | Token::Variable | Token::Quoted)) if is_neck(before) => 1,
         _ => had.min(1),
     }
@@ -76,7 +81,7 @@ pub fn laid_out(text: &str, opens_block: impl Fn(usize) -> bool) -> String {
                 ([old, statement.map_or(depth, |[was, is]| is + old.saturating_sub(was).max(least))], at);
             out += &(line_end.repeat(if at == 0 { 0 } else { breaks.min(2) }) + &" ".repeat(line[1]));
         } else {
-            out += &" ".repeat(spaces(&all[at - 1], own, first_on_line == at - 1, statement.is_none()));
+            out += &" ".repeat(spaces(&all[first_on_line..=at], statement.is_none()));
         }
         out += own.text;
         let is_block = own.text == "{" && opens_block(own.text.as_ptr().addr() - text.as_ptr().addr());

@@ -35,7 +35,8 @@ fn a_sweep_has_the_same_results_here_and_on_each_scheduler() {
             .args(options);
         let said = String::from_utf8(command.current_dir(&folder).output().unwrap().stderr).unwrap();
         assert!(
-            said.contains("2 runs failed") && said.matches("submitting").count() == if on == "local" { 0 } else { 2 },
+            said.contains("2 of the runs failed")
+                && said.matches("submitting").count() == if on == "local" { 0 } else { 2 },
             "{said}"
         );
         assert!(on == "local" || folder.join(on).join("jobs/mine.log").exists() && !folder.join("x").exists());

@@ -126,3 +126,9 @@ fn each_array_of_an_npz_file_is_a_column() {
     assert!(read("t.npz", &archive(), "t(X, Other) {", "true").contains("array other has 3 rows"));
     assert!(read("t.npz", &archive()[..200], "t(X) {", "true").contains("t.npz is damaged"));
 }
+
+#[test]
+fn a_misspelt_column_is_not_taken_for_the_next_one() {
+    assert!(read("t.csv", b"id,x,label\n1,2,yes\n", "t(Id, Lable) {", "t(_, _)").contains("did you mean `label`?"));
+    assert_eq!(read("t.csv", b"id,label\n1,yes\n", "t(Id, Lable) {", "t(_, _)"), "t(1,yes): 1\n");
+}

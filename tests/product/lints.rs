@@ -21,7 +21,16 @@ fn each_trap_has_a_warning_and_its_mended_form_has_none() {
             "path(a). route(X) :- path(X). query(route(_)).",
         ),
         ("edge(a, b). edge(a). query(edge(_, _)).", "nothing uses edge/1", "edge(a, b). query(edge(_, _))."),
-        ("rain. query(rian).", "unknown predicate rian/0", "rain. query(rain)."),
+        (
+            "m(a). s(X) :- X \\= b, m(X).",
+            "this negation runs before `X` is bound",
+            "m(a). s(X) :- X \\= b, m(X). t(X) :- m(X), s(X).",
+        ),
+        (
+            &format!("{sound} calibrate {{ on = e(5, 6). }}"),
+            "1 of these 2 examples are also trained on",
+            &format!("{sound} calibrate {{ on = e(10, 11). }}"),
+        ),
         ("0.3 :: e(a). 0.4 :: e(b). 0.3 :: e(a).", "e(a) has a probability already", "0.3 :: e(a). 0.4 :: e(b)."),
         (
             "0.3 :: c(red). 0.7 :: c(blue).",
@@ -38,6 +47,7 @@ fn each_trap_has_a_warning_and_its_mended_form_has_none() {
     ] {
         assert_eq!((warnings(trap), warnings(mended)), (vec![message.to_string()], Vec::new()), "{trap}");
     }
+    assert!(Program::check(Source::Text("a. evidence(b)."), &Options::default()).is_err());
 }
 
 #[test]

@@ -147,4 +147,9 @@ fn atoms_stay_text_in_the_page_and_in_csv() {
         file("metrics.csv").ends_with("\n'@<b>,,accuracy,0\n")
             && file("%40%3Cb%3E.predictions.csv").contains(",'=1+1',")
     );
+    std::fs::write(folder.path().join("p.lgc"), "a. query(a).").unwrap();
+    assert!(
+        lgc(folder.path(), &["run", "p.lgc", "--out", "out", "--overwrite"]).status.success()
+            && !folder.path().join("out/metrics.csv").exists()
+    );
 }

@@ -33,7 +33,10 @@ fn each_run_is_the_command_with_those_values_and_a_failure_stops_nothing() {
     let folder = started();
     let (folder, grid) = (folder.path(), "--grid rate=0.01,max(1,0),-1 --grid note=$(touch${IFS}x),=1+1 --seeds 2");
     let (status, said) = sweep(folder, grid);
-    assert!(status == Some(1) && said.contains("4 runs failed") && said.contains("rate=max(1,0) note="), "{said}");
+    assert!(
+        status == Some(1) && said.contains("4 of the runs failed") && said.contains("rate=max(1,0) note="),
+        "{said}"
+    );
     let (all, alone) = (rows(folder), lgc(folder, &["run", "p.lgc", "--set=rate=1", "--seed=1", "--json"]).stdout);
     assert_eq!((all.len(), &all[7][..3]), (12, &["max(1,0)", "'=1+1", "1"].map(String::from)[..]));
     assert!(
@@ -50,7 +53,7 @@ fn each_run_is_the_command_with_those_values_and_a_failure_stops_nothing() {
     );
     assert!(
         sweep(folder, "--grid rat=1").1.contains("no param `rat`")
-            && sweep(folder, "--set epochs=2").1.contains("another program")
+            && sweep(folder, "--set epochs=2").1.contains("another --set")
     );
     std::fs::write(folder.join("p.lgc"), PROGRAM.replace("0.8", "0.7")).unwrap();
     assert_eq!(sweep(folder, grid).0, Some(2));

@@ -61,10 +61,18 @@ pub struct Input {
     /// Absent on a pipe.
     editor: Option<Editor<Language, FileHistory>>,
     history: Option<PathBuf>,
+    waiting: Option<String>,
 }
 
-fn is_whole(text: &str) -> bool {
-    super::command(text).is_some() || Entry::of(text) != Entry::Unfinished
+/// Adds a line to an entry, and gives whether that is whole. A command ends an entry that lacks its full stop.
+fn add_line(entry: &mut String, line: &str, waiting: &mut Option<String>) -> bool {
+    let is_command = super::command(line).is_some();
+    if is_command && !entry.is_empty() {
+        *waiting = Some(line.to_string());
+    } else {
+        *entry += line.trim_start_matches('\u{feff}');
+    }
+    is_command || super::command(entry).is_some() || Entry::of(entry) != Entry::Unfinished
 }
 
 impl Input {
@@ -78,7 +86,7 @@ impl Input {
             editor.set_helper(Some(Language { is_coloured: is_coloured(&io::stdout()), ..Language::default() }));
             history.iter().for_each(|path| _ = editor.load_history(path));
         }
-        Input { editor, history }
+        Input { editor, history, waiting: None }
     }
 
     pub fn is_terminal(&self) -> bool {
@@ -87,17 +95,23 @@ impl Input {
 
     /// The next command, goal or statements, or `None` at the end. `names` gives what can be completed.
     pub fn next(&mut self, names: impl FnOnce() -> Vec<String>) -> io::Result<Option<String>> {
-        let mut text = String::new();
+        let (mut text, mut line) = (String::new(), String::new());
+        if self.waiting.is_some() {
+            return Ok(self.waiting.take());
+        }
         let Some(editor) = &mut self.editor else {
-            while io::stdin().read_line(&mut text)? > 0 && !is_whole(text.trim_start_matches('\u{feff}')) {}
-            return Ok((!text.is_empty()).then(|| text.trim_start_matches('\u{feff}').to_string()));
+            while io::stdin().read_line(&mut line)? > 0
+                && !add_line(&mut text, &std::mem::take(&mut line), &mut self.waiting)
+            {}
+            return Ok((!text.is_empty()).then_some(text));
         };
         if let Some(language) = editor.helper_mut() {
             language.names = names();
         }
-        while text.is_empty() || !is_whole(&text) {
+        loop {
             match editor.readline(if text.is_empty() { "?- " } else { "|  " }) {
-                Ok(line) => text += &(line + "\n"),
+                Ok(line) if add_line(&mut text, &format!("{line}\n"), &mut self.waiting) => break,
+                Ok(_) => {}
                 Err(ReadlineError::Interrupted) => text.clear(),
                 Err(ReadlineError::Eof) => return Ok(None),
                 Err(error) => return Err(io::Error::other(error)),

@@ -45,6 +45,8 @@ struct Session<W> {
     options: Options,
     is_json: bool,
     out: W,
+    /// The folders that it has saved to, and may save to again.
+    saved: Vec<String>,
 }
 
 impl<W: Write> Session<W> {
@@ -65,6 +67,16 @@ impl<W: Write> Session<W> {
         let clause = format!("evidence(({goal})).");
         self.program.add(&clause)?;
         self.program.query("true").map(drop).or_else(|error| self.program.remove(&clause).and(Err(error)))?;
+        Ok(())
+    }
+
+    /// Likewise, a clause that the evidence needs is put back.
+    fn remove(&mut self, clause: &str) -> Result {
+        self.program.remove(clause)?;
+        if self.program.query("true").is_err() {
+            self.program.add(&format!("{clause} ."))?;
+            return Err(Failure::wrong_call("the evidence needs this clause", "`:forget` that first"));
+        }
         Ok(())
     }
 
@@ -96,7 +108,7 @@ impl<W: Write> Session<W> {
             } else {
                 rest.to_string()
             })?,
-            "remove" => self.program.remove(rest)?,
+            "remove" => self.remove(rest)?,
             "observe" => self.observe(rest)?,
             "forget" => self.program.remove(&format!("evidence(({rest}))"))?,
             "explain" => print(&self.program.explain(rest, 3)?, self.is_json, &mut self.out)?,
@@ -116,7 +128,10 @@ impl<W: Write> Session<W> {
                 let mut display = Display::new(!self.is_json);
                 print(&self.program.run_observed(move |event| display.observe(event))?, self.is_json, &mut self.out)?;
             }
-            "save" => self.program.save(Path::new(rest), false)?,
+            "save" => {
+                self.program.save(Path::new(rest), self.saved.iter().any(|own| own == rest))?;
+                self.saved.push(rest.to_string());
+            }
             "load" => {
                 let mut options = self.options.clone();
                 (options.params, options.model, options.given) = Default::default();
@@ -154,7 +169,7 @@ pub fn repl(path: Option<PathBuf>, common: &Common, out: impl Write) -> Result {
             }
         });
     }
-    let mut session = Session { program, options, is_json: common.json, out };
+    let mut session = Session { program, options, is_json: common.json, out, saved: Vec::new() };
     while let Some(entry) = input.next(|| session.program.predicates())? {
         if matches!(command(&entry), Some(("quit" | "q" | "exit", _))) || entry.trim() == "halt." {
             break;

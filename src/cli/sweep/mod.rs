@@ -75,12 +75,8 @@ fn claim(folder: &Path, plan: &Plan) -> Result {
             ));
         }
         task::write(&path, plan)?;
-    } else if read::<Plan>(&path)? != *plan {
-        let message = format!(
-            "{} holds the results of another program, or of other options or another version of lgc",
-            folder.display()
-        );
-        return Err(Failure::wrong_call(message, hint));
+    } else if let Some(what) = plan.differs_from(&read(&path)?) {
+        return Err(Failure::wrong_call(format!("{} holds the results of {what}", folder.display()), hint));
     }
     std::fs::create_dir_all(folder.join("runs")).map_err(Failure::at(folder))
 }
@@ -118,23 +114,31 @@ pub fn sweep(sweep: &Sweep, out: &mut impl Write) -> Result {
     note(&format!("{} of {} runs are left to do", orders.len(), wanted.len()));
     workers::perform_all(&folder, &orders, sweep)?;
     let runs: Vec<StudyRun> = wanted.iter().filter_map(result).collect();
+    let is_result = |entry: &std::fs::DirEntry| entry.path().extension().is_some_and(|own| own == "json");
+    let others = folder.join("runs").read_dir()?.flatten().filter(is_result).count().saturating_sub(runs.len());
+    (others > 0).then(|| {
+        note(&format!("The folder keeps other runs too ({others}), which are left out until the grid has them."))
+    });
     let study = Study::new(&runs, chooser.as_deref());
     study.files()?.iter().try_for_each(|(name, bytes)| lgc::write_atomically(&folder.join(name), bytes, true))?;
     writeln!(out, "{}", study.describe())?;
     chooser.is_none().then(|| note("No block is named `validation`, so nothing is chosen; --select names another."));
     let warned: Vec<&String> = runs.iter().filter_map(|run| run.warnings.first()).collect();
     warned.first().iter().for_each(|first| {
-        note(&format!("Warning: {} runs gave warnings, which report.html lists. The first: {first}", warned.len()))
+        note(&format!(
+            "Warning: {} of the runs gave warnings, which report.html lists. The first: {first}",
+            warned.len()
+        ))
     });
     let failed: Vec<&String> = runs.iter().filter_map(|run| run.error.as_ref()).collect();
     match (wanted.len() - runs.len(), failed.first()) {
         (0, None) => Ok(()),
         (0, Some(first)) => Err(Failure::Other(
-            format!("{} runs failed, the first with: {first}", failed.len()),
+            format!("{} of the runs failed, the first with: {first}", failed.len()),
             "results.csv has each error; --retry-failed runs them again".into(),
         )),
         (missing, _) => Err(Failure::Other(
-            format!("{missing} runs were stopped before they had a result"),
+            format!("{missing} of the runs stopped without a result"),
             "run the same command again".into(),
         )),
     }

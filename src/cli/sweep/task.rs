@@ -14,7 +14,7 @@ pub const PLAN: &str = "sweep.json";
 pub const PROGRAM: &str = "program";
 
 /// What all the runs of a folder share.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Plan {
     pub version: String,
     pub programs: Vec<Planned>,
@@ -58,6 +58,19 @@ pub fn result_path(folder: &Path, run: &StudyRun) -> PathBuf {
 }
 
 impl Plan {
+    pub fn differs_from(&self, other: &Plan) -> Option<&'static str> {
+        let [own, others] =
+            [self, other].map(|plan| plan.programs.iter().map(|own| (&own.name, &own.fingerprint)).collect::<Vec<_>>());
+        let has_other_options =
+            (&self.programs, &self.semantics, self.is_cuda) != (&other.programs, &other.semantics, other.is_cuda);
+        let causes = [
+            (self.version != other.version, "another version of lgc"),
+            (own != others, "another program, or of this one before its text changed"),
+            (has_other_options, "another --set, --semantics or --device"),
+        ];
+        causes.into_iter().find(|cause| cause.0).map(|cause| cause.1)
+    }
+
     pub fn options(&self, program: &Planned) -> Options {
         let mut options = program.params.iter().fold(Options::default(), |all, (name, value)| all.set(name, value));
         options.semantics.clone_from(&self.semantics);
