@@ -295,7 +295,9 @@ impl Linter<'_> {
                 continue;
             };
             let layers = self.reached_from(name);
-            if layers.iter().any(|own| LEARNING.contains(&own.text())) && !layers.contains(&Symbol::new("pretrained")) {
+            if layers.iter().any(|own| LEARNING.contains(&own.text()))
+                && !layers.iter().any(|own| ["pretrained", "resnet18", "nearest"].contains(&own.text()))
+            {
                 let hint = "it will keep its first weights; use it in a goal that is trained on";
                 self.warn(format!("no example reaches the network {name}"), hint, network.layers.span);
             }

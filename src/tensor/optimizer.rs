@@ -89,14 +89,16 @@ impl State {
     fn update(&mut self, parameter: &Parameter, method: Method) {
         let (gradient, values, width) = (&mut *parameter.gradient(), &mut *parameter.values_mut(), parameter.width());
         let [first, second] = &mut self.moments;
-        first.resize(gradient.numbers.len(), 0.);
+        // After a checkpoint is read, the moments may have more rows than the gradient.
+        let len = gradient.numbers.len().max(first.len());
+        first.resize(len, 0.);
         let start = match method {
             Method::Adam { .. } | Method::Sgd { .. } => 0.,
             Method::Adagrad { .. } | Method::Ftrl { .. } => 0.1,
             Method::RmsProp { .. } => 1.,
         };
-        second.resize(gradient.numbers.len(), start);
-        self.steps.resize(gradient.numbers.len() / width, 0);
+        second.resize(len, start);
+        self.steps.resize(len / width, 0);
         values.is_trained = true;
         gradient.settled();
         for row in gradient.touched.drain(..).map(|row| row as usize) {

@@ -42,7 +42,7 @@ fn it_edits_completes_colours_remembers_and_survives_ctrl_c() {
         "40",
         "sh",
         "-c",
-        "\"$0\"; \"$0\"",
+        "trap : INT; \"$0\"; \"$0\"",
         env!("CARGO_BIN_EXE_lgc"),
     ]);
     terminal.press(&[""], "?-");
