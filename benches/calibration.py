@@ -1,68 +1,61 @@
-"""The suites for DeepProbLog's experiments, their calibration, and long addition."""
+"""The suites for MNIST addition, and for the study of calibration."""
 
 from __future__ import annotations
 
 import argparse
-import os
+import csv
+import json
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import mean, stdev
 
-from measure import WAYS, Row, Run, addition_rate, median, through_command
+from measure import RELEASE, REPEATS, WAYS, median, peer
+from tables import Peer, Row, peak, speed
 
-SEEDS = 4
+TRAINING_IMAGES = 60_000
 EPOCHS = 10
 PROGRAMS = "mnist_addition noisy_addition hwf coins poker forth_add forth_sort forth_wap clutrr"
+STRATEGIES = ["none", "after", "each_step"]
 
 
-def seeded(program: str, *params: str, seeds: int = SEEDS) -> list[Run]:
-    """A run for each seed, each on one thread."""
-    command = [*through_command(program, *params), "--threads=1"]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(lambda seed: median([*command, f"--seed={seed}"], 1), range(seeds)))
+def addition_peers(digits: int, batch: int) -> Iterator[Peer]:
+    """Each with its best form and thread count."""
+    forms = {"DeepLog": ["deeplog-carry", "deeplog"], "PyTorch": ["torch-carry", "torch-conv"]}
+    for name, own in forms.items():
+        sizes = ["--digits", str(digits), "--batch", str(batch), "--fused"]
+        run = peer("addition.py", *own[: 2 if digits < 4 else 1], *sizes)[1]
+        rows = [json.loads(line) for line in run.output.splitlines() if line.startswith("{")]
+        yield Peer(name, max(row["examples_per_s"] for row in rows), run.megabytes)
 
 
-def spread(values: list[float]) -> str:
-    return f"{mean(values):.3f}" + (f" ± {stdev(values):.3f}" if len(values) > 1 else "")
+def addition(_: Path, __: argparse.Namespace) -> Iterator[Row]:
+    for digits, batch in [(1, 2), (1, 32), (2, 32), (4, 32), (15, 32)]:
+        params = [f"digits={digits}", f"batch={batch}"]
+        if digits < 4:
+            runs = [median(way("mnist_addition", *params, "epochs=1"), REPEATS) for way in WAYS]
+            seconds, method = [run.seconds for run in runs], "process rate"
+        else:
+            params += ["distortion=0", "pairings=1", f"epochs={EPOCHS}"]
+            runs, method = [median(way("long_addition", *params), 1) for way in WAYS], "block rate"
+            found = [re.findall(r"epochs in ([\d.]+) s", run.output)[0] for run in runs]
+            seconds = [float(own) / EPOCHS for own in found]
+        ours = [TRAINING_IMAGES / (2 * digits) / own for own in seconds]
+        for other in addition_peers(digits, batch):
+            job = f"{digits}-digit addition, batch {batch}, beside {other.name}"
+            yield speed(job, method, ours, peak(runs), other)
 
 
-def scores(runs: list[Run], metric: str) -> str:
-    return spread([run.json()["metrics"]["test"][metric] for run in runs])
-
-
-def cost(runs: list[Run]) -> Row:
-    return [f"{max(r.seconds for r in runs):.0f} s", f"{max(r.megabytes for r in runs):.0f}"]
-
-
-def long_training(_: Path, __: argparse.Namespace) -> Iterator[Row]:
-    """Examples a second at batch 32, over a whole `train` block with its grounding."""
-    yield ["digits", "command", "library", "DeepLog", "PyTorch", "vs DeepLog", "vs PyTorch"]
-    for digits in (4, 15):
-        ours, params = [], [f"digits={digits}", "batch=32", "distortion=0", "pairings=1"]
-        for way in WAYS:
-            run = median(way("long_addition", *params, f"epochs={EPOCHS}"), 1)
-            seconds = float(re.findall(r"epochs in ([\d.]+) s", run.output)[0])
-            ours.append(EPOCHS * run.json()["training"][0]["examples"] / seconds)
-        theirs = [addition_rate([form], digits, 32) for form in ("deeplog-carry", "torch-carry")]
-        ratios = [f"{min(ours) / rate:.1f}x" for rate in theirs]
-        yield [f"{each:,.0f}" for each in (digits, *ours, *theirs)] + ratios
-
-
-def long_accuracy(_: Path, __: argparse.Namespace) -> Iterator[Row]:
-    yield ["digits", "sums", "digits read", "time", "MB"]
-    for digits in (4, 15, 100):
-        runs = seeded("long_addition", f"digits={digits}", seeds=SEEDS if digits < 100 else 2)
-        yield [str(digits), scores(runs, "accuracy"), scores(runs, "network_accuracy"), *cost(runs)]
-
-
-def experiments(_: Path, __: argparse.Namespace) -> Iterator[Row]:
-    yield ["program", "accuracy", "also", "time", "MB"]
-    for program, *params in [*([name] for name in PROGRAMS.split()), ["hwf", "length=7"]]:
-        runs = seeded(program, *params)
-        queries = zip(*(run.json()["queries"] for run in runs))
-        also = [f"{own[0]['atom']} {mean(each['value'] for each in own):.3f}" for own in queries]
-        if "network_accuracy" in runs[0].json()["metrics"]["test"]:
-            also.append(f"inputs read {scores(runs, 'network_accuracy')}")
-        yield [" ".join([program, *params]), scores(runs, "accuracy"), ", ".join(also), *cost(runs)]
+def study(folder: Path, _: argparse.Namespace) -> Iterator[Row]:
+    grid = ["--grid=noise=0,0.2", f"--grid=calibration={','.join(STRATEGIES)}", "--seeds=3"]
+    settings = ["--set=held_out=12000", "--set=every=50", f"--out={folder / 'study'}"]
+    median([RELEASE / "lgc", "sweep", *PROGRAMS.split(), *grid, *settings], 1, limit=7200)
+    with (folder / "study" / "summary.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    for first in range(0, len(rows), len(STRATEGIES)):
+        own = rows[first : first + len(STRATEGIES)]
+        cells = [
+            f"{float(row[f'test.{name} mean']):.3f} ± {float(row[f'test.{name} sd']):.3f}"
+            for name in ("accuracy", "ece")
+            for row in own
+        ]
+        yield Row("study", [f"`{own[0]['program']}`, {own[0]['noise']}", *cells])

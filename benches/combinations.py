@@ -6,8 +6,8 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from calibration import spread
-from measure import Row, median, through_command
+from measure import median, through_command
+from tables import Row, spread
 
 PROGRAMS = [
     "few_labels",
@@ -20,9 +20,9 @@ PROGRAMS = [
 
 
 def combinations(_: Path, __: argparse.Namespace) -> Iterator[Row]:
-    yield ["program", "arm", "runs", "mean and standard deviation"]
     for program in PROGRAMS:
         for arm, block in median(through_command(program), 1).json()["evaluations"].items():
             if runs := list(block.get("groups", {}).values()):
                 figures = (f"{name} {spread([run[name] for run in runs])}" for name in runs[0])
-                yield [program, arm, str(len(runs)), ", ".join(figures)]
+                cells = [f"`{program}`: {arm}", str(len(runs)), ", ".join(figures)]
+                yield Row("combinations", cells)

@@ -7,7 +7,8 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import RELEASE, REPEATS, Command, Row, median
+from measure import RELEASE, REPEATS, Command, median
+from tables import Row
 
 LGC = RELEASE / "lgc"
 ROWS = 1_000_000
@@ -32,7 +33,13 @@ def sweep(folder: Path, name: str, *arguments: str | Path) -> float:
 
 
 def interfaces(folder: Path, _: argparse.Namespace) -> Iterator[Row]:
-    yield ["job", "figure"]
+    return (Row("interfaces", cells) for cells in figures(folder))
+
+
+def figures(folder: Path) -> Iterator[list[str]]:
+    (folder / "line.pl").write_text("0.5::a. query(a).\n")
+    line = median([LGC, "run", folder / "line.pl"], 21)
+    yield ["a program of one line", f"{line.seconds * 1e3:.1f} ms"]
     start = median(["sh", "-c", 'exec "$0" < /dev/null', LGC], 21)
     yield ["the prompt starts and ends", f"{start.seconds * 1e3:.1f} ms"]
     calls = median([RELEASE / "examples" / "prepared"], REPEATS).json()

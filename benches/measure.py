@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,6 @@ RELEASE = HERE.parent / "target" / "release"
 REPEATS = 3
 
 Command = Sequence[str | Path]
-Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -77,15 +77,24 @@ def through_library(program: str | Path, *params: str) -> Command:
 WAYS = (through_command, through_library)
 
 
+def seeded(seeds: int, program: str, *params: str) -> list[Run]:
+    """A run for each seed, each on one thread, with as many at a time as there are cores."""
+    command = [*through_command(program, *params), "--threads=1"]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(lambda seed: median([*command, f"--seed={seed}"], 1), range(seeds)))
+
+
+def per_epoch(epochs: int, program: str, *params: str) -> tuple[list[float], Run]:
+    """Each way's seconds, from the difference between a long run and one of an epoch."""
+    seconds = []
+    for way in WAYS:
+        commands = [way(program, *params, f"epochs={count}") for count in (1, epochs + 1)]
+        short, long = (median(command, REPEATS) for command in commands)
+        seconds.append((long.seconds - short.seconds) / epochs)
+    return seconds, long
+
+
 def peer(script: str, *arguments: str, repeats: int = 1) -> tuple[dict[str, Any], Run]:
     """What a script of `peers/` reports, and its run."""
     run = median([sys.executable, HERE / "peers" / script, *arguments], repeats)
     return run.json(), run
-
-
-def addition_rate(forms: list[str], digits: int, batch: int) -> float:
-    """Examples a second for a peer's best form and thread count, once it is warm."""
-    sizes = ["--digits", str(digits), "--batch", str(batch), "--fused"]
-    run = median([sys.executable, HERE / "peers" / "addition.py", *forms, *sizes], 1)
-    rows = [json.loads(line) for line in run.output.splitlines() if line.startswith("{")]
-    return max(float(row["examples_per_s"]) for row in rows)

@@ -134,7 +134,8 @@ impl Sources {
     /// The line and column, both from 1, where a span starts.
     pub fn position(&self, span: Span) -> (usize, usize) {
         let before = &self.file(span.file).text[..span.start as usize];
-        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
-        (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1)
+        let line_start = before.rfind(['\n', '\r']).map_or(0, |at| at + 1);
+        let returns = before.split('\r').skip(1).filter(|rest| !rest.starts_with('\n')).count();
+        (before.matches('\n').count() + returns + 1, before[line_start..].chars().count() + 1)
     }
 }

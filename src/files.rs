@@ -1,4 +1,4 @@
-//! Writing files so that a kill or a full disk leaves the old one, and telling whether one is as it was written.
+//! Reading text, writing files so that a kill or a full disk leaves the old one, and telling whether one is as it was written.
 
 use crate::diagnostic::{Cause, Result, fault};
 use std::io::Write;
@@ -32,4 +32,25 @@ pub fn write_file(path: &Path, bytes: &[u8], overwrites: bool) -> Result<()> {
             "check the folder's permissions and the free space",
         ),
     })
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    let unreadable =
+        |error| fault(format!("cannot read {}: {error}", path.display()), "check the path and its permissions");
+    decode(&std::fs::read(path).map_err(unreadable)?, &path.display().to_string())
+}
+
+/// UTF-8, or whatever a byte order mark says.
+pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let line = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().matches('\n').count() + 1;
+        return Err(fault(format!("{name}, line {line}: this is not UTF-8 text"), "save the file as UTF-8"));
+    }
+    Ok(text.into_owned())
+}
+
+/// Numbered from 1, whatever they end in.
+pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r')))
 }

@@ -22,6 +22,7 @@ mod diagnostic;
 mod engine;
 mod files;
 mod ground;
+mod groups;
 pub mod import;
 mod infer;
 mod learn;

@@ -4,7 +4,7 @@ Images are random tensors held in memory; a step is forward, backward and Adam.
 Every peer but `network` minimises the same exact -log P(sum) from the same seed,
 so `first_loss` must agree between them. Prints one JSON line a setting.
 
-Needs `pip install torch`, plus `deepproblog` or (Python 3.12+) `pydeeplog mv-sdd`.
+Needs `pip install torch`, and on Python 3.12 or later `pydeeplog mv-sdd`.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from torch.nn import functional as F
 # the sums [batch]; runs the backward pass and returns the mean loss.
 Step = Callable[[Tensor, Tensor], float]
 Peer = Callable[[nn.Module, int], Step]
-POOL = 32  # distinct examples; few, since DeepProbLog compiles once for each sum
+POOL = 32  # distinct examples
 
 
 def lenet() -> nn.Module:
@@ -114,43 +114,6 @@ def naive_rule(digits: int) -> str:
     )
 
 
-def deepproblog(net: nn.Module, digits: int) -> Step:
-    """Exact engine with its circuit cache, stepped as its own trainer steps it."""
-    from deepproblog.engines import ExactEngine
-    from deepproblog.model import Model
-    from deepproblog.network import Network
-    from deepproblog.query import Query
-    from deepproblog.train import TrainObject
-    from problog.logic import Constant, Term
-
-    class Images:
-        batch = torch.empty(0)
-
-        def __getitem__(self, key: tuple[Constant]) -> Tensor:
-            return self.batch[int(key[0])]
-
-    source = Images()
-    model = Model(naive_rule(digits), [Network(net, "net", batching=True)], load=False)
-    model.set_engine(ExactEngine(model), cache=True)
-    model.add_tensor_source("images", source)
-    trainer = TrainObject(model)
-    slots = [Term(f"slot{index}") for index in range(2 * digits)]
-
-    def query(row: int, total: int) -> Query:
-        bound = {
-            slot: Term("tensor", Term("images", Constant(row * len(slots) + index)))
-            for index, slot in enumerate(slots)
-        }
-        return Query(Term("addition", *slots, Constant(total)), bound)
-
-    def step(images: Tensor, sums: Tensor) -> float:
-        source.batch = images.flatten(0, 2)
-        batch = [query(row, total) for row, total in enumerate(sums.tolist())]
-        return trainer.get_loss(batch, model.solver.semiring.cross_entropy)
-
-    return step
-
-
 def compile_deeplog(
     text: str, networks: dict[str, nn.Module], inputs: list[str]
 ) -> tuple[nn.Module, list[tuple]]:
@@ -219,7 +182,6 @@ PEERS: dict[str, Peer] = {
     "network": network_only,
     "torch-conv": torch_convolution,
     "torch-carry": torch_carry,
-    "deepproblog": deepproblog,
     "deeplog": deeplog,
     "deeplog-carry": deeplog_carry,
 }

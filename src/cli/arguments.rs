@@ -6,7 +6,7 @@ use lgc::{Kernels, Options, Task};
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// One Prolog-like language for neurosymbolic AI. Try `lgc run digit_addition`.
+/// One Prolog-like language for neurosymbolic AI. `lgc list` names programs to try.
 #[derive(Parser)]
 #[command(name = "lgc", version)]
 pub struct Arguments {
@@ -130,7 +130,7 @@ pub struct Sweep {
     /// Give a param one value for all runs
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     pub set: Vec<(String, String)>,
-    /// Run each configuration with the seeds from 0 up to this
+    /// Run each configuration with the seeds 0 to N - 1
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     pub seeds: u32,
     /// Run only this many configurations, drawn at random

@@ -1,7 +1,6 @@
 //! The literals of learned clauses. A clause's first variables are its head's.
 
-use crate::syntax::{Operators, Writer};
-use crate::term::{Store, Term};
+use crate::syntax::quoted;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -99,8 +98,7 @@ impl Written {
         if Test::of_operator(&self.name, args.len()).is_some() {
             return args.join(&format!(" {} ", self.name));
         }
-        let name = Writer::quoted(&Store::default(), Operators::standard()).text(Term::named(&self.name));
-        format!("{name}({})", args.join(", "))
+        format!("{}({})", quoted(&self.name), args.join(", "))
     }
 
     /// A body as a program writes it, with `_` for a variable that is met once and is not the head's.

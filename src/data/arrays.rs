@@ -192,7 +192,13 @@ impl NumberArray {
                     };
                     Extracted::Terms((0..rows).map(list).collect::<Result<_>>()?)
                 }
-                (Reading::Value | Reading::Text, _) if !is_whole => {
+                (Reading::Text, _) => {
+                    return Err(fault(
+                        format!("{} holds numbers, and no text", self.name),
+                        "use `column` in place of `text`",
+                    ));
+                }
+                (Reading::Value, _) if !is_whole => {
                     Extracted::Terms((0..rows).flat_map(cells).map(|at| self.term(at, store)).collect::<Result<_>>()?)
                 }
                 (_, Numbers::Bytes(bytes)) => {

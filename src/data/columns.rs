@@ -72,7 +72,9 @@ impl Columns<'_> {
 
     fn position(&self, column: &Column) -> Result<usize> {
         match column {
-            Column::Last => Ok(self.0.len().saturating_sub(1)),
+            Column::Last => {
+                self.0.len().checked_sub(1).ok_or_else(|| self.too_few("the last column is selected".into()))
+            }
             Column::Number(number) if *number <= self.0.len() => Ok(number - 1),
             Column::Number(number) => Err(self.too_few(format!("column {number} is selected"))),
             Column::Named(name) => self.named(name)?.ok_or_else(|| {

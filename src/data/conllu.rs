@@ -3,6 +3,7 @@
 use super::Extracted;
 use super::columns::{Reading, Wanted};
 use crate::diagnostic::{Result, fault};
+use crate::files::lines;
 use crate::term::{Store, Term};
 use hashbrown::HashMap;
 
@@ -50,9 +51,7 @@ pub fn extract(text: &str, file: &str, wanted: &[Wanted], store: &mut Store) -> 
     let (mut columns, mut known) = (vec![Vec::new(); wanted.len()], HashMap::<(&str, bool), Term>::new());
     let (mut document, mut sentence, mut heads, mut rows) = (None, None, Vec::new(), 0);
     let (mut documents, mut sentences, mut position, mut first_line) = (0, 1, 1, 1);
-    for (number, line) in
-        (1..).zip(text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r')).chain([""]))
-    {
+    for (number, line) in lines(text).chain([(0, "")]) {
         let wrong =
             |line: usize, problem: &str, hint: &str| Err(fault(format!("{file}, line {line}: {problem}"), hint));
         if line.trim().is_empty() || line.starts_with('#') {

@@ -2,7 +2,7 @@
 
 use super::boostsrl::Reader;
 use crate::diagnostic::{At, Fault, Result, Sources, fault};
-use crate::syntax::{Node, Operators, Parsed, Statement, Statements, parse};
+use crate::syntax::{Operators, Parsed, Statement, Statements, parse};
 use crate::term::{Store, Symbol, Term};
 
 pub fn boostsrl(text: &str, file: &str, store: &mut Store) -> Result<Vec<Term>> {
@@ -45,7 +45,12 @@ pub fn prolog(
                     let priority = priority.lower(store).as_index().unwrap_or(usize::MAX).min(9999) as u32;
                     let mut define =
                         |name: &str| operators.define(priority, kind.as_atom().unwrap_or_default(), Symbol::new(name));
-                    names.one_or_many().iter().filter_map(Node::as_atom).try_for_each(&mut define).at(span)?;
+                    let unnamed = || fault("an operator is an atom", "write its name");
+                    names
+                        .one_or_many()
+                        .iter()
+                        .try_for_each(|own| define(own.as_atom().ok_or_else(unnamed)?))
+                        .at(span)?;
                 }
                 let is_fact = parsed.variables.is_empty() && !matches!(parsed.node.parts(), Some((":-" | "?-", _)));
                 (

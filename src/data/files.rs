@@ -99,7 +99,7 @@ fn file(location: &Location, datasets: Option<&Path>, fill: impl Fn(&str) -> Str
     Ok(File { name: path.display().to_string(), path, bundled, dataset })
 }
 
-/// Every way to give the unspelt `{Variables}` of `pattern` values that make it `text`.
+/// The first way to give the unspelt `{Variables}` of `pattern` values that make it `text`.
 fn matches(pattern: &str, text: &str, block: &DataBlock, spellings: &Spellings) -> Option<Spellings> {
     let Some((before, variable, after)) = split_at_variable(pattern, block) else {
         return (pattern == text).then(|| spellings.clone());

@@ -3,6 +3,7 @@
 use super::columns::{Reading, Wanted};
 use super::{Extracted, floats};
 use crate::diagnostic::{Result, fault};
+use crate::files::lines;
 use crate::term::{Number, Store, Term};
 use serde_json::{Map, Value};
 
@@ -41,19 +42,16 @@ fn flatten(value: &Value, out: &mut Vec<f32>) -> bool {
 
 impl Records {
     fn objects(&self) -> impl Iterator<Item = Result<(usize, Map<String, Value>)>> {
-        (1..)
-            .zip(self.text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r')))
-            .filter(|own| !own.1.trim().is_empty())
-            .map(|(line, text)| {
-                serde_json::from_str(text).map(|object| (line, object)).map_err(|error| {
-                    let why = error.to_string();
-                    let why = why.split(" at line").next().unwrap_or_default();
-                    fault(
-                        format!("{}, line {line}, column {}: {why}", self.file, error.column()),
-                        "each line is one whole JSON object",
-                    )
-                })
+        lines(&self.text).filter(|own| !own.1.trim().is_empty()).map(|(line, text)| {
+            serde_json::from_str(text).map(|object| (line, object)).map_err(|error| {
+                let why = error.to_string();
+                let why = why.split(" at line").next().unwrap_or_default();
+                fault(
+                    format!("{}, line {line}, column {}: {why}", self.file, error.column()),
+                    "each line is one whole JSON object",
+                )
             })
+        })
     }
 
     pub fn new(text: String, file: &str) -> Result<Records> {

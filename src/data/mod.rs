@@ -16,7 +16,8 @@ mod vectors;
 
 use crate::diagnostic::{At, Result, fault, suggest};
 use crate::files::checksum;
-use crate::program::{DataBlock, Format, Selector, decode};
+use crate::files::decode;
+use crate::program::{DataBlock, Format, Selector};
 use crate::tensor::{Array, Elements, parallel};
 use crate::term::{Handle, Store, Term};
 use columns::{Heading, Wanted};
@@ -128,20 +129,22 @@ fn add_rows(
     for ((sheet, file), wanted) in sheets.into_iter().zip(&instance.files).zip(&wanted) {
         let (rows, extracted) = match sheet {
             Sheet::Text(table) => table.extract(wanted, store)?,
-            Sheet::Numbers(array) => array.extract(wanted, spreads, store)?,
             _ if block.header.is_some() || block.separator.is_some() || block.skip > 0 => {
                 return Err(fault("this format has its own layout", "leave out `header`, `separator` and `skip`"));
             }
+            Sheet::Numbers(array) => array.extract(wanted, spreads, store)?,
             Sheet::Pictures(_) if block.channels_last => {
                 return Err(fault("images have their channels first already", "leave out `channels`"));
             }
             Sheet::Pictures(pictures) => {
-                check_names(block, wanted, &pictures::COLUMNS).map(|()| pictures.extract(wanted, store))?
+                check_names(block, wanted, &pictures::COLUMNS).and_then(|()| pictures.extract(wanted, store))?
             }
             Sheet::Records(records) => {
                 check_names(block, wanted, &records.names).and_then(|()| records.extract(wanted, store))?
             }
-            Sheet::Archive(archive) => archive.extract(wanted, store)?,
+            Sheet::Archive(archive) => {
+                check_names(block, wanted, &archive.names).and_then(|()| archive.extract(wanted, store))?
+            }
             Sheet::Fixed(text, ..) if text.trim().is_empty() => {
                 return Err(fault(format!("{} is empty", file.name), "write or copy it again"));
             }

@@ -1,7 +1,8 @@
 //! A folder of PNG and JPEG images, or one of them. Each image is a row.
 
 use super::Extracted;
-use super::columns::Wanted;
+use super::columns::{Reading, Wanted};
+use super::files::MAX_BYTES;
 use crate::diagnostic::{Result, fault};
 use crate::tensor::{Array, Elements, parallel};
 use crate::term::{Number, Store, Term};
@@ -10,7 +11,6 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult};
 use std::path::{Path, PathBuf};
 
 pub const COLUMNS: [&str; 2] = ["name", "pixels"];
-const MAX_BYTES: usize = 8 << 30;
 
 pub struct Pictures {
     names: Vec<String>,
@@ -72,7 +72,7 @@ impl Pictures {
         };
         let (shape, first) = planes(paths.first().ok_or_else(empty)?, wanted)?;
         let (resize, count) = ("set `shape = [3, Height, Width]` to resize them", paths.len());
-        if first.len().saturating_mul(count) > MAX_BYTES {
+        if first.len().saturating_mul(count) as u64 > MAX_BYTES {
             return Err(fault(
                 format!("{count} images of the shape {shape:?} take more than {} GB", MAX_BYTES >> 30),
                 resize,
@@ -95,19 +95,24 @@ impl Pictures {
         Ok(Pictures { names: paths.iter().map(|path| stem(path)).collect(), shape, bytes })
     }
 
-    pub fn extract(self, wanted: &[Wanted], store: &mut Store) -> (usize, Vec<Extracted>) {
-        let mut column = |own: &Wanted| {
-            let name =
-                |name: &String| match Number::parse(name).filter(|_| own.reading != super::columns::Reading::Text) {
-                    Some(number) => store.number(&number),
-                    None => Term::named(name),
-                };
+    pub fn extract(mut self, wanted: &[Wanted], store: &mut Store) -> Result<(usize, Vec<Extracted>)> {
+        if wanted.iter().any(|own| !matches!(own.reading, Reading::Value | Reading::Text)) {
+            return Err(fault("images have two columns, a name and the pixels", "leave out the selector"));
+        }
+        let last = wanted.iter().rposition(|own| own.columns != [0]);
+        let mut column = |(at, own): (usize, &Wanted)| {
+            let name = |name: &String| match Number::parse(name).filter(|_| own.reading != Reading::Text) {
+                Some(number) => store.number(&number),
+                None => Term::named(name),
+            };
             if own.columns == [0] {
                 return Extracted::Terms(self.names.iter().map(name).collect());
             }
-            let elements = Elements::Bytes { bytes: self.bytes.clone(), factor: 1., offset: 0. };
+            let bytes = if Some(at) == last { std::mem::take(&mut self.bytes) } else { self.bytes.clone() };
+            let elements = Elements::Bytes { bytes, factor: 1., offset: 0. };
             Extracted::Tensors(Array { shape: self.shape.to_vec(), elements })
         };
-        (self.names.len(), wanted.iter().map(&mut column).collect())
+        let columns = wanted.iter().enumerate().map(&mut column).collect();
+        Ok((self.names.len(), columns))
     }
 }

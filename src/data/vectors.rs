@@ -1,8 +1,9 @@
 //! Word vectors as GloVe and word2vec write them in text: a word and its numbers on each line.
 
-use super::columns::Wanted;
+use super::columns::{Reading, Wanted};
 use super::{Extracted, floats};
 use crate::diagnostic::{Result, fault};
+use crate::files::lines;
 use crate::term::{Store, Term};
 
 pub const COLUMNS: [&str; 2] = ["word", "vector"];
@@ -12,8 +13,10 @@ fn number(field: &str) -> Option<f32> {
 }
 
 pub fn extract(text: &str, file: &str, wanted: &[Wanted], _: &mut Store) -> Result<(usize, Vec<Extracted>)> {
-    let lines = (1..).zip(text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r')));
-    let mut lines = lines.filter(|line| !line.1.trim().is_empty()).peekable();
+    if wanted.iter().any(|own| !matches!(own.reading, Reading::Value | Reading::Text)) {
+        return Err(fault("a file of vectors has two columns, a word and its vector", "leave out the selector"));
+    }
+    let mut lines = lines(text).filter(|line| !line.1.trim().is_empty()).peekable();
     // word2vec starts with the number of words and their width.
     let counts =
         |line: &str| line.split_ascii_whitespace().map(|field| field.parse().ok()).collect::<Option<Vec<usize>>>();
@@ -50,8 +53,10 @@ pub fn extract(text: &str, file: &str, wanted: &[Wanted], _: &mut Store) -> Resu
             "copy it again, or remove its first line",
         ));
     }
-    let column = |own: &Wanted| {
-        if own.columns == [0] { Extracted::Terms(words.clone()) } else { floats(vec![width.max(1)], numbers.clone()) }
+    let last = wanted.iter().rposition(|own| own.columns != [0]);
+    let column = |(at, own): (usize, &Wanted)| match own.columns[..] {
+        [0] => Extracted::Terms(words.clone()),
+        _ => floats(vec![width.max(1)], if Some(at) == last { std::mem::take(&mut numbers) } else { numbers.clone() }),
     };
-    Ok((words.len(), wanted.iter().map(column).collect()))
+    Ok((words.len(), wanted.iter().enumerate().map(column).collect()))
 }

@@ -2,6 +2,7 @@
 
 use super::{Options, Program};
 use crate::diagnostic::{Fault, Result, Span, fault};
+use crate::files::checksum;
 use crate::program::{BodyCompiler, Loaded, Module};
 use crate::tensor::{Array, Elements, parallel};
 use crate::term::{Handle, Store, Symbol, Term};
@@ -15,7 +16,7 @@ pub struct Data {
     pub arrays: Arc<[Array]>,
     /// For each relation that was filled, which of its clauses those rows are.
     filled: Vec<(Symbol, usize, Span, Range<usize>)>,
-    /// Of the files' contents.
+    /// Of the files' contents and, where checkpoints need them, of the facts from Rust.
     pub checksums: Vec<u32>,
 }
 
@@ -64,6 +65,10 @@ impl Data {
             Term::tensor(Handle::Row { array: at as u32, row: (numbers.len() / own.len() - 1) as u32 })
         };
         for (name, rows) in options.facts.iter().map(|own| &**own) {
+            if options.checkpoints.is_some() {
+                let sums: Vec<u32> = rows.iter().map(|row| checksum(format!("{name}{row:?}").as_bytes())).collect();
+                self.checksums.push(checksum(bytemuck::cast_slice(&sums)));
+            }
             for rows in rows.chunk_by(|a, b| a.len() == b.len()) {
                 if BodyCompiler::is_control(name, rows[0].len()) {
                     return Err(fault(format!("facts cannot define `{name}`"), "give the predicate another name"));
@@ -72,6 +77,10 @@ impl Data {
                 let terms = rows.iter().flatten().map(|value| value.term(store, tensor)).collect::<Result<_>>()?;
                 self.fill(loaded, (Symbol::new(name), rows[0].len(), Span::default()), terms, rows.len());
             }
+        }
+        for Array { elements, .. } in &arrays[arrays.len() - by_shape.len()..] {
+            let Elements::Floats(numbers) = elements else { continue };
+            self.checksums.push(checksum(bytemuck::cast_slice(numbers)));
         }
         Ok(())
     }

@@ -4,16 +4,34 @@ use super::model::Saved;
 use super::program::Purpose;
 use super::{Error, Options, Program, Value};
 use crate::diagnostic::{Result, Sources, fault};
-use crate::program::{Edits, Text, read_text};
+use crate::files::read_text;
+use crate::program::{Action, Database, Edits, Mine, Module, Text};
 use crate::syntax::{Statement, Statements, parse};
 use crate::term::Store;
+use std::sync::Arc;
 
 impl Program {
     fn rebuild(&mut self, edits: Edits, options: Options, keeps_data: bool) -> Result<(), Error> {
-        let (mut sources, purpose) = (Sources::default(), Purpose::Edit(keeps_data.then_some(&*self)));
+        let (mut sources, purpose) = (Sources::default(), Purpose::Edit(self, keeps_data));
         let built = Program::build(edits, options, Saved::of(self), &mut sources, purpose);
         *self = built.map_err(|faults| Error::new(faults, &sources))?;
         Ok(())
+    }
+
+    /// Adds the rules that another program has mined, for the blocks that are still here.
+    pub(super) fn take_over_rules(&self, old: &Program, database: &mut Database) {
+        for action in &self.loaded.declarations.actions {
+            let (Action::Mine(Mine { name, span, .. }), theirs) = (action, &old.situation.database) else { continue };
+            let was_mined = old.loaded.declarations.actions.iter().any(|own| own.name() == action.name());
+            let rules = theirs.find(Module::USER, *name, Mine::ARITY).map(|id| theirs.predicate(id));
+            if let Some(rules) = rules.filter(|own| was_mined && own.is_ground_facts()) {
+                let mut store = Store::over(&database.store);
+                let terms = rules.heads().iter().map(|&term| store.import(&theirs.store, term)).collect();
+                database.remove(*name, Mine::ARITY);
+                database.relation(*name, Mine::ARITY, *span).add_facts(terms, rules.len());
+                database.store = Arc::new(store.flattened());
+            }
+        }
     }
 
     /// Adds clauses, declarations or blocks, as if they stood at the end of the program.

@@ -1,8 +1,9 @@
 //! Runs a `cross_validate` block.
 
-use super::{Event, Program, Report};
+use super::{Event, Problem, Program, Report};
 use crate::diagnostic::{At, Result, fault};
 use crate::ground::{Grounder, Truth};
+use crate::groups::grouped;
 use crate::infer::Runtime;
 use crate::learn::{Evaluation, Journal, Situation};
 use crate::program::Folds;
@@ -25,7 +26,7 @@ impl Program {
             let hint = "it must list the runs for certain, as `between(1, 5, Fold)` does";
             return Err(fault("the goal in `over` has no solution, or an uncertain one", hint).at(block.span));
         }
-        let (mut runs, mut groups) = (Vec::new(), Vec::<(String, Vec<Evaluation>)>::new());
+        let (mut runs, mut results) = (Vec::new(), Vec::new());
         for (values, _) in solutions.iter() {
             let (group, name) = (store.substitute(block.group, values), store.build("run", values));
             runs.push((show(store, group), show(store, name), block.run(store, values)));
@@ -46,14 +47,15 @@ impl Program {
                 &mut own,
                 &mut steps,
             )?;
-            own.warnings.retain(|warning| report.warnings.iter().all(|other| other.place != warning.place));
+            let is_same = |one: &Problem, other: &Problem| one.place == other.place && one.hint == other.hint;
+            own.warnings.retain(|warning| !report.warnings.iter().any(|other| is_same(warning, other)));
             report.warnings.append(&mut own.warnings);
-            let at = groups.iter().position(|other| other.0 == group).unwrap_or(groups.len());
-            groups.extend((at == groups.len()).then(|| (group, Vec::new())));
-            groups[at].1.extend(own.evaluations.pop().map(|evaluation| Evaluation { name, ..evaluation }));
+            results.extend(own.evaluations.pop().map(|evaluation| (group, Evaluation { name, ..evaluation })));
         }
-        let mut groups: Vec<Evaluation> =
-            groups.into_iter().map(|(name, runs)| Evaluation::mean_of(name, runs)).collect();
+        let mean = |runs: Vec<(String, Evaluation)>| {
+            Evaluation::mean_of(runs[0].0.clone(), runs.into_iter().map(|own| own.1).collect())
+        };
+        let mut groups: Vec<Evaluation> = grouped(results, |own| own.0.clone()).into_iter().map(mean).collect();
         let whole = if block.group.is_ground() { groups.remove(0).groups } else { groups };
         report.evaluations.push(Evaluation::mean_of(block.name.clone(), whole));
         Ok(())

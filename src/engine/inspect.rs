@@ -1,9 +1,9 @@
 //! What can be told of a program without running it.
 
-use super::model::Saved;
 use super::program::Purpose;
+use super::run::GOAL;
 use super::{Error, Options, Problem, Program, Source};
-use crate::diagnostic::{Cause, Sources};
+use crate::diagnostic::Cause;
 use crate::ground::Output;
 use crate::learn::overlaps;
 use crate::program::{Action, Location, lint};
@@ -24,22 +24,10 @@ pub struct Outline {
 }
 
 impl Program {
-    fn unread(source: Source, options: &Options) -> Result<Program, Error> {
-        let (mut sources, saved) = (Sources::default(), Saved::named_by(options).map_err(Error::unplaced)?);
-        let built = Program::build(
-            source.edits().map_err(Error::unplaced)?,
-            options.clone(),
-            saved,
-            &mut sources,
-            Purpose::Check,
-        );
-        built.map_err(|faults| Error::new(faults, &sources))
-    }
-
     /// Finds the faults that show without running anything, and gives warnings of the usual traps. Data that cannot be
     /// read is a warning too, since it may be on another machine.
     pub fn check(source: Source, options: &Options) -> Result<Vec<Problem>, Error> {
-        let program = Program::unread(source, options)?;
+        let program = Program::open(source, options, Purpose::Check)?;
         let (unknown, traps): (Vec<_>, Vec<_>) =
             lint(&program.loaded, &program.sources).into_iter().partition(|own| own.cause == Cause::UnknownPredicate);
         if !unknown.is_empty() {
@@ -63,7 +51,7 @@ impl Program {
 
     /// Describes a program without reading its data.
     pub fn outline(source: Source, options: &Options) -> Result<Outline, Error> {
-        let program = Program::unread(source, options)?;
+        let program = Program::open(source, options, Purpose::Check)?;
         let declarations = &program.loaded.declarations;
         let locations = declarations.data.iter().filter(|block| !block.is_optional).flat_map(|block| &block.from);
         let mut datasets: Vec<String> = locations.filter_map(Location::dataset).collect();
@@ -79,8 +67,12 @@ impl Program {
 
     /// Of the text of its own files, and of some more.
     pub(super) fn fingerprint(&self, more: &str) -> String {
-        let texts = self.sources.own_files().filter(|own| !own.1.name.starts_with("--")).map(|own| own.1.text.as_str());
-        format!("{:x}", texts.chain([more]).fold(Stream::new(0), Stream::named).uniform(0).to_bits())
+        let texts =
+            self.sources.own_files().map(|own| own.1).filter(|own| !own.name.starts_with("--") && own.name != GOAL);
+        format!(
+            "{:x}",
+            texts.map(|own| own.text.as_str()).chain([more]).fold(Stream::new(0), Stream::named).uniform(0).to_bits()
+        )
     }
 
     /// The names of the predicates that a goal can call, in order.

@@ -58,7 +58,7 @@ pub struct Saved {
 impl Saved {
     pub fn of(program: &Program) -> Saved {
         Saved {
-            manifest: Manifest { params: Vec::new(), ..Manifest::of(program) },
+            manifest: Manifest { params: program.model_params.clone(), ..Manifest::of(program) },
             parameters: program.base.networks.parameters.kept(),
         }
     }

@@ -6,7 +6,7 @@ use crate::ground::{Oracle, Output};
 use crate::infer::{Batch, Learners, Plan, Planner, Runtime};
 use crate::program::{Semantics, Value};
 use crate::tasks::{self, Compiled};
-use crate::tensor::{Feed, Initial, Link, Loan, SourceRef, ticket_and_row};
+use crate::tensor::{Feed, Initial, Inputs, Link, Loan, SourceRef, ticket_and_row};
 use crate::term::{Handle, Number, Store, Symbol, Term};
 use candle_core::{DType, Device, Tensor};
 use hashbrown::HashMap;
@@ -191,7 +191,11 @@ impl Prepared<'_> {
                 }
             }
             let (shape, rows) = self.shape(runtime, &given, false)?;
-            let batch = Batch::run(runtime, std::iter::once((&shape.plan, &rows[..])), runtime.testing())?;
+            let batch = Batch::run(
+                runtime,
+                std::iter::once((&shape.plan, Inputs { rows: &rows, constants: &[] })),
+                runtime.testing(),
+            )?;
             let solutions =
                 shape.answers.iter().zip(batch.posteriors()?.remove(0).queries).filter(|own| !own.1.is_zero());
             Ok(solutions
@@ -227,8 +231,11 @@ impl Prepared<'_> {
                 self.shape(runtime, &given.collect::<Vec<_>>(), true)
             };
             let shapes = (0..count).map(shape).collect::<Result<Vec<_>>>()?;
-            let batch =
-                Batch::run(runtime, shapes.iter().map(|(shape, rows)| (&shape.plan, &rows[..])), runtime.testing())?;
+            let batch = Batch::run(
+                runtime,
+                shapes.iter().map(|(shape, rows)| (&shape.plan, Inputs { rows, constants: &[] })),
+                runtime.testing(),
+            )?;
             // Each row depends on its own inputs alone, so one backward pass gives every row's derivative.
             let (logs, tape) = batch.loss(|row, log| (log - shapes[row].0.log_evidence, f64::from(log.is_finite())))?;
             tape.backward()?;

@@ -4,8 +4,9 @@ use super::data::Data;
 use super::model::{Manifest, Saved};
 use super::{Error, Options};
 use crate::diagnostic::{Cause, Fault, Result, Sources, closest, fault, suggest};
+use crate::files::read_text;
 use crate::learn::{Networks, Situation};
-use crate::program::{self, Action, Edits, Loaded, Semantics, Text, bundled_program, bundled_programs, read_text};
+use crate::program::{self, Action, Edits, Loaded, Semantics, Text, bundled_program, bundled_programs};
 use crate::random::Stream;
 use crate::tensor::Parameters;
 use crate::term::Symbol;
@@ -34,6 +35,8 @@ pub struct Program {
     pub(super) options: Options,
     /// The learnable clauses, as the last training left them.
     pub(super) learnt: Vec<String>,
+    /// The params that a loaded model brought.
+    pub(super) model_params: Vec<(String, String)>,
     /// The one that the options ask for.
     pub(super) semantics: Option<Semantics>,
 }
@@ -71,22 +74,20 @@ pub(super) enum Purpose<'a> {
     Run,
     /// Its data is not read.
     Check,
-    /// It takes the place of another, and takes over that one's data if it is given.
-    Edit(Option<&'a Program>),
+    /// It takes the place of another, whose data it keeps if this says so.
+    Edit(&'a Program, bool),
 }
 
 impl Program {
     /// Reads a program, its data, and the model that `options` names.
     pub fn load(source: Source, options: &Options) -> Result<Program, Error> {
+        Program::open(source, options, Purpose::Run)
+    }
+
+    pub(super) fn open(source: Source, options: &Options, purpose: Purpose) -> Result<Program, Error> {
         let (mut sources, saved) = (Sources::default(), Saved::named_by(options).map_err(Error::unplaced)?);
-        let built = Program::build(
-            source.edits().map_err(Error::unplaced)?,
-            options.clone(),
-            saved,
-            &mut sources,
-            Purpose::Run,
-        );
-        built.map_err(|faults| Error::new(faults, &sources))
+        let edits = source.edits().map_err(Error::unplaced)?;
+        Program::build(edits, options.clone(), saved, &mut sources, purpose).map_err(|all| Error::new(all, &sources))
     }
 
     pub(super) fn build(
@@ -120,8 +121,8 @@ impl Program {
         let has_given = !options.given.is_empty()
             || declarations.actions.iter().flat_map(Action::sets).any(|sets| !sets.given.is_empty());
         let is_strict =
-            !has_given && (!will_run || !declarations.actions.is_empty()) && !matches!(purpose, Purpose::Edit(_));
-        let taken = if let Purpose::Edit(Some(old)) = purpose { Data::taken_over(old, &mut loaded) } else { None };
+            !has_given && (!will_run || !declarations.actions.is_empty()) && !matches!(purpose, Purpose::Edit(..));
+        let taken = if let Purpose::Edit(old, true) = purpose { Data::taken_over(old, &mut loaded) } else { None };
         for (name, rows) in options.facts.iter().map(|own| &**own).filter(|_| taken.is_none()) {
             rows.first()
                 .iter()
@@ -176,11 +177,18 @@ impl Program {
             sources: sources.clone(),
             options,
             learnt: manifest.learnt.clone(),
+            model_params: manifest.params.clone(),
             semantics,
         };
         manifest.check_fits(&program).map_err(one)?;
         if will_run {
-            program.situation = program.for_queries(program.base.database.clone(), sources).map_err(one)?;
+            let mut database = program.base.database.clone();
+            if let Purpose::Edit(old, _) = purpose {
+                program.take_over_rules(old, &mut database);
+            }
+            program.situation = program.for_queries(database, sources).map_err(one)?;
+            // The given facts are placed in the text of their goals.
+            program.sources.clone_from(sources);
         }
         Ok(program)
     }

@@ -7,6 +7,7 @@ use crate::infer::theory::AxiomReport;
 use crate::syntax::{parse, show};
 use crate::tasks::{self, Asked, Goal};
 use crate::term::Symbol;
+use hashbrown::HashMap;
 
 impl Program {
     pub(super) fn answer(
@@ -19,7 +20,9 @@ impl Program {
         let (declarations, mut first) = (&self.loaded.declarations, 0);
         for (at, &goal) in goals.iter().enumerate() {
             if let Some(asked) = tasks::asked(planner, declarations, goal.0) {
-                self.answer_goals(planner, &goals[std::mem::replace(&mut first, at + 1)..at], sources, report)?;
+                if let before @ [_, ..] = &goals[std::mem::replace(&mut first, at + 1)..at] {
+                    self.answer_goals(planner, before, sources, report)?;
+                }
                 let names = self.variable_names(planner, goal, sources);
                 report.queries.push(tasks::answer(planner, declarations, goal, asked, &names, 0)?.0);
             }
@@ -35,8 +38,11 @@ impl Program {
         report: &mut Report,
     ) -> Result<()> {
         let mut marginals = tasks::marginals(planner, goals)?;
-        marginals.answers.splice(..0, report.queries.drain(..));
-        (report.queries, report.log_evidence) = (marginals.answers, marginals.log_evidence);
+        if report.queries.is_empty() {
+            std::mem::swap(&mut report.queries, &mut marginals.answers);
+        }
+        report.queries.append(&mut marginals.answers);
+        report.log_evidence = marginals.log_evidence;
         for (goal, span) in marginals.cut_short {
             let message = format!(
                 "{} has too many answers to list, so these are its likeliest",
@@ -74,9 +80,10 @@ impl Program {
         let names = self.variable_names(planner, goal, sources);
         let (answer, mut axioms) = tasks::answer(planner, &self.loaded.declarations, goal, asked, &names, worst)?;
         axioms.sort_by(|a, b| a.log_value.total_cmp(&b.log_value));
+        let mut places = HashMap::new();
         let public = |AxiomReport { formula, span, value, weight, instances, worst, .. }| AxiomValue {
             formula,
-            place: Place::new(span, sources),
+            place: places.entry(span).or_insert_with(|| Place::new(span, sources)).clone(),
             value,
             weight,
             instances,

@@ -20,7 +20,7 @@ pub struct Report {
     pub log_evidence: f64,
     /// One entry for each `train` block that ran.
     pub trainings: Vec<Training>,
-    /// One entry for each `evaluate`, `cross_validate` or `mine` block.
+    /// One entry for each action but `train`.
     pub evaluations: Vec<Evaluation>,
     /// After a run, each learned predicate that is trained.
     pub learned: Vec<Learned>,
@@ -31,7 +31,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// A metric of the `evaluate` or `mine` block with this name.
+    /// A metric of the block with this name.
     pub fn metric(&self, block: &str, metric: &str) -> Option<f64> {
         let evaluation = self.evaluations.iter().find(|evaluation| evaluation.name == block)?;
         evaluation.metrics.iter().find(|(name, _)| name == metric).map(|&(_, value)| value)
@@ -51,7 +51,7 @@ pub enum Event<'a> {
     Step(Progress),
     /// A `train` block is done.
     Trained(&'a Training),
-    /// An `evaluate`, `cross_validate` or `mine` block is done.
+    /// Any other action is done.
     Evaluated(&'a Evaluation),
 }
 

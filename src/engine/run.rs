@@ -13,6 +13,9 @@ use crate::tensor::parallel;
 use crate::term::{Store, Symbol};
 use std::sync::Arc;
 
+/// What the text of a goal is called in messages.
+pub(super) const GOAL: &str = "<goal>";
+
 impl Program {
     /// Runs the program's actions in order, and then answers its queries.
     pub fn run(&mut self) -> Result<Report, Error> {
@@ -21,7 +24,7 @@ impl Program {
 
     /// Like `run`, telling `observe` of each step.
     pub fn run_observed(&mut self, mut observe: impl FnMut(Event) + Send) -> Result<Report, Error> {
-        let mut after = None;
+        let (mut after, mut grown) = (None, None);
         let mut report = self.report(|planner, sources, report| {
             let (declarations, runtime) = (&self.loaded.declarations, *planner.runtime);
             for &(goal, span) in &declarations.startup {
@@ -48,14 +51,16 @@ impl Program {
                 self.warn(report, "evidence applies to queries, not to examples", hint, Some(span));
             }
             let situation = after.insert(self.for_queries(database, sources)?);
+            grown = Some(sources.clone());
             answer(&mut Planner::new(&situation.runtime(runtime)), sources, report)?;
             self.warn_of_learners(situation, report);
             Ok(())
         });
         if after.is_none() && !self.loaded.declarations.actions.is_empty() {
             // The actions that did run may have changed the model.
-            after = self.for_queries(self.base.database.clone(), &mut self.sources.clone()).ok();
+            after = self.for_queries(self.base.database.clone(), grown.insert(self.sources.clone())).ok();
         }
+        grown.into_iter().filter(|_| !self.options.given.is_empty()).for_each(|sources| self.sources = sources);
         after.into_iter().for_each(|after| self.situation = after);
         let blocks = self.loaded.declarations.learned.iter().enumerate();
         let described = |(number, block)| {
@@ -97,16 +102,7 @@ impl Program {
             .map(|own| crate::files::checksum(bytemuck::cast_slice(&own.numbers)));
         let (params, start): (std::collections::BTreeMap<_, _>, Vec<u32>) =
             (params.iter().cloned().collect(), start.collect());
-        let all = (
-            env!("CARGO_PKG_VERSION"),
-            params,
-            seed,
-            semantics,
-            kernels,
-            start,
-            &self.data.checksums,
-            &self.options.facts,
-        );
+        let all = (env!("CARGO_PKG_VERSION"), params, seed, semantics, kernels, start, &self.data.checksums);
         Some(Journal::new(checkpoints, self.fingerprint(&format!("{all:?}"))))
     }
 
@@ -130,7 +126,7 @@ impl Program {
         store: &mut Store,
         sources: &mut Sources,
     ) -> Result<(Goal, Vec<Symbol>)> {
-        let span = Statements::new(text, sources.add("<goal>", text.to_string(), false)?).single_term()?;
+        let span = Statements::new(text, sources.add(GOAL, text.to_string(), false)?).single_term()?;
         let mut parsed = parse(sources, span, &self.loaded.operators, store, &[])?;
         self.loaded.declarations.put_params(&mut parsed.node, false)?;
         Ok(((parsed.node.lower(store), span), parsed.variables))

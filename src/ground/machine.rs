@@ -8,7 +8,7 @@ use crate::limits::Usage;
 use crate::program::{Barrier, Code, Cursor, Instruction, Module, Predicate, PredicateId, Tabling};
 use crate::syntax::show;
 use crate::term::{Heap, Mark, Store, Term, Variables};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use std::time::Instant;
 
 /// Limits are checked once in this many steps.
@@ -94,6 +94,8 @@ pub struct Grounder<'p> {
     pub learnable: Graph,
     /// Whether tensors are placeholders, so that any use of their values must be refused.
     pub is_abstract: bool,
+    /// The constants that networks and choices have had as themselves, beside placeholders.
+    pub used_constants: HashSet<Term>,
     /// Whether anything here depends on the weights as they were when it was grounded.
     pub used_oracle: bool,
     pub pruning: Pruning,
@@ -136,6 +138,7 @@ impl<'p> Grounder<'p> {
             graph: Graph::default(),
             learnable: Graph::default(),
             is_abstract: false,
+            used_constants: HashSet::new(),
             used_oracle: false,
             pruning: Pruning::default(),
             trace: None,

@@ -78,7 +78,17 @@ impl Grounder<'_> {
                 "bind its inputs in an earlier goal",
             ));
         }
+        self.note_constants(operation);
         Ok(Term::tensor(Handle::Lazy(operation)))
+    }
+
+    pub(super) fn note_constants(&mut self, term: Term) {
+        if self.is_abstract {
+            self.store.walk(term, |part| {
+                self.used_constants.extend((part.as_int().is_some() || part.as_atom().is_some()).then_some(part));
+                true
+            });
+        }
     }
 
     /// The value of an expression for a comparison, which computes a scalar tensor now.

@@ -5,7 +5,7 @@ use crate::Error;
 use crate::coverage::variable_name;
 use crate::data::facts::{Clause, prolog};
 use crate::diagnostic::{Result, fault};
-use crate::program::read_text;
+use crate::files::read_text;
 use crate::syntax::{Node, Operators, Writer};
 use crate::term::{Store, Term};
 use std::collections::BTreeSet;

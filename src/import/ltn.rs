@@ -3,7 +3,7 @@
 use super::{Imported, path_text, written};
 use crate::Error;
 use crate::diagnostic::{Fault, Result, closest, fault, suggest};
-use crate::program::read_text;
+use crate::files::read_text;
 use crate::term::{Number, Term};
 use std::collections::BTreeMap;
 use std::fmt::Write;

@@ -3,13 +3,15 @@
 use super::link::{self, Numbers};
 use super::{Plan, Runtime, Wide};
 use crate::diagnostic::{Result, fault};
-use crate::tensor::{Member, Mode, parallel, run_together, with_gradient, with_values};
+use crate::tensor::{Inputs, Member, Merged, Mode, parallel, run_together, with_gradient, with_values};
 use crate::term::Symbol;
 use candle_core::Tensor;
 use std::ops::Range;
 
 /// Circuits with fewer terms than this in all are not worth a second thread.
 const WORTH_SHARING: usize = 1 << 15;
+/// What even the smallest circuit costs, in terms.
+const OVERHEAD: usize = 128;
 
 /// About the most tensor operations that run at once outside a training step, which bounds their memory.
 pub const MOST_NODES: usize = 30_000;
@@ -34,10 +36,15 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// Each plan comes with the rows for its placeholders.
-    pub fn run(
+    pub fn run(runtime: &Runtime, items: impl Iterator<Item = (&'a Plan, Inputs<'a>)>, mode: Mode) -> Result<Self> {
+        Batch::run_again(runtime, items, None, mode)
+    }
+
+    /// `merged` must be new, or have served these same items.
+    pub fn run_again(
         runtime: &Runtime,
-        items: impl Iterator<Item = (&'a Plan, &'a [(u32, u32)])>,
+        items: impl Iterator<Item = (&'a Plan, Inputs<'a>)>,
+        merged: Option<&Merged>,
         mode: Mode,
     ) -> Result<Self> {
         let (mut members, mut plans, mut readings) = (Vec::new(), Vec::new(), 0);
@@ -46,7 +53,7 @@ impl<'a> Batch<'a> {
             plans.push((plan, readings));
             readings += plan.readings.len();
         }
-        let (numbers, ranges) = run_together(&members, runtime.arrays, mode)?;
+        let (numbers, ranges) = run_together(&members, merged, runtime.arrays, mode)?;
         with_values(&numbers, |all| {
             for (reading, range) in plans.iter().flat_map(|(plan, _)| &plan.readings).zip(&ranges) {
                 if range.len() != reading.width {
@@ -71,7 +78,7 @@ impl<'a> Batch<'a> {
 
     /// Applies `work` to each plan with its numbers and its probabilities.
     fn map<T: Send>(&self, work: impl Fn(usize, &Plan, Numbers, Vec<f64>) -> T + Sync) -> Result<Vec<T>> {
-        let is_large = self.plans.iter().map(|(plan, _)| plan.size()).sum::<usize>() > WORTH_SHARING;
+        let is_large = self.plans.iter().map(|(plan, _)| plan.size() + OVERHEAD).sum::<usize>() > WORTH_SHARING;
         let share = if is_large { self.plans.len().div_ceil(16) } else { self.plans.len().max(1) };
         let mut results: Vec<Option<Result<T>>> = self.plans.iter().map(|_| None).collect();
         with_values(&self.numbers, |all| {

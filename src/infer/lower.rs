@@ -101,14 +101,12 @@ impl<'a> Lowering<'a> {
                         let wrong =
                             || fault(format!("`{name}` takes a tensor and two whole numbers"), "they count from 0");
                         let (a, b) = args[1].as_index().zip(args[2].as_index()).ok_or_else(wrong)?;
-                        (
-                            Function::Slice(if let Slice::Part(..) = slice {
-                                Slice::Part(a, b)
-                            } else {
-                                Slice::Between(a, b)
-                            }),
-                            &args[..1],
-                        )
+                        let slice = match slice {
+                            Slice::Part(..) => Slice::Part(a, b),
+                            Slice::Between(..) => Slice::Between(a, b),
+                            Slice::Ending(..) => Slice::Ending(a, b),
+                        };
+                        (Function::Slice(slice), &args[..1])
                     }
                     function => (function, args),
                 };

@@ -7,6 +7,7 @@ mod circuit;
 mod compile;
 mod formula;
 pub mod fuzzy;
+mod generalise;
 mod link;
 mod lower;
 mod plan;

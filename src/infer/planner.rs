@@ -1,17 +1,18 @@
-//! Grounds and compiles once for each shape of query: the goal with its tensors replaced by numbered placeholders.
+//! Grounds and compiles once for each shape of query: the goal with numbered placeholders for its inputs.
 
 use super::approximate::{self, Needed};
 use super::compile::Compiler;
 use super::fuzzy::Rules;
+use super::generalise::{Filling, Opaque, without_tensors};
 use super::plan::Method;
 use super::worlds::Sampler;
 use super::{Plan, Runtime};
 use crate::diagnostic::{Cause, Result};
 use crate::ground::{Answers, Grounder, Truth};
 use crate::program::Semantics;
+use crate::tensor::Inputs;
 use crate::term::{Handle, Store, Term};
 use hashbrown::HashMap;
-use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// The tables that queries share are dropped once they hold this many bytes, and the shapes at this many.
@@ -23,8 +24,6 @@ const MOST_ANSWERS: usize = 1_000_000;
 const MOST_SEARCHED: usize = 10_000;
 /// The deepest nesting of uncertain calls that is searched without pruning.
 const DEEPEST_SEARCHED: usize = 100_000;
-
-type Rows = SmallVec<[(u32, u32); 4]>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Question {
@@ -41,11 +40,11 @@ struct Shape {
     is_cut_short: bool,
 }
 
-/// A plan, with the tensors of one goal.
+/// A plan, with the inputs of one goal.
 #[derive(Clone)]
 pub struct Instance {
     shape: Arc<Shape>,
-    rows: Rows,
+    filling: Filling,
 }
 
 impl Instance {
@@ -53,8 +52,8 @@ impl Instance {
         &self.shape.plan
     }
 
-    pub fn item(&self) -> (&Plan, &[(u32, u32)]) {
-        (&self.shape.plan, &self.rows)
+    pub fn item(&self) -> (&Plan, Inputs<'_>) {
+        (&self.shape.plan, self.filling.inputs())
     }
 
     /// Whether it was grounded with a look at the weights, so that it lasts only until they change.
@@ -74,7 +73,7 @@ impl Instance {
 
     /// A term with the same placeholders as the answers.
     pub fn abstracted(&self, store: &mut Store, term: Term) -> Term {
-        let placeholder = |array, row| self.rows.iter().position(|&other| other == (array, row));
+        let placeholder = |array, row| self.filling.rows.iter().position(|&other| other == (array, row));
         store.rewrite(term, &mut |_, part| match part.as_tensor()? {
             Handle::Row { array, row } => {
                 placeholder(array, row).map(|number| Term::tensor(Handle::Input(number as u32)))
@@ -85,14 +84,14 @@ impl Instance {
 
     /// An answer with the goal's own tensors.
     pub fn concrete(&self, store: &mut Store, answer: Term) -> Term {
-        if self.rows.is_empty() { answer } else { self.filled(store, answer, &mut HashMap::new()) }
+        if self.filling.rows.is_empty() { answer } else { self.filled(store, answer, &mut HashMap::new()) }
     }
 
     /// `known` has the computed tensors that are done, since one may be read many times.
     fn filled(&self, store: &mut Store, term: Term, known: &mut HashMap<Term, Term>) -> Term {
         store.rewrite(term, &mut |store, part| match part.as_tensor()? {
             Handle::Input(number) => {
-                self.rows.get(number as usize).map(|&(array, row)| Term::tensor(Handle::Row { array, row }))
+                self.filling.rows.get(number as usize).map(|&(array, row)| Term::tensor(Handle::Row { array, row }))
             }
             Handle::Lazy(operation) => known.get(&part).copied().or_else(|| {
                 let own = Term::tensor(Handle::Lazy(self.filled(store, operation, known)));
@@ -108,6 +107,7 @@ pub struct Planner<'p> {
     pub grounder: Grounder<'p>,
     pub semantics: Semantics,
     compiler: Compiler,
+    opaque: Opaque,
     /// `None` for a shape whose grounding depends on its tensors.
     shapes: HashMap<(Term, Question), Option<Arc<Shape>>>,
 }
@@ -119,6 +119,7 @@ impl<'p> Planner<'p> {
             grounder: Grounder::new(runtime.world()),
             semantics: Semantics::Exact,
             compiler: Compiler::default(),
+            opaque: Opaque::default(),
             shapes: HashMap::new(),
         }
     }
@@ -206,23 +207,38 @@ impl<'p> Planner<'p> {
     fn instance(&mut self, goal: Term, question: Question) -> Result<Instance> {
         self.trim_caches();
         let looks_at_weights = !matches!(self.semantics, Semantics::Exact | Semantics::Sample(_) | Semantics::Fuzzy(_));
-        let (general, rows) =
-            generalise(&mut self.grounder.store, goal).filter(|_| !looks_at_weights).unwrap_or((goal, Rows::new()));
-        match self.shapes.get(&(general, question)) {
-            Some(Some(shape)) => return Ok(Instance { shape: shape.clone(), rows }),
-            Some(None) => {}
-            None => match self.shape(general, question, !rows.is_empty()) {
-                Ok(shape) => {
-                    self.shapes.insert((general, question), (!shape.is_volatile).then(|| shape.clone()));
-                    return Ok(Instance { shape, rows });
-                }
-                Err(fault) if fault.cause == Cause::NeedsActualTensors => {
-                    _ = self.shapes.insert((general, question), None)
-                }
-                Err(fault) => return Err(fault),
-            },
+        let (general, mut filling) =
+            without_tensors(&mut self.grounder.store, goal).filter(|_| !looks_at_weights).unzip();
+        // An event has no answers, which would have to get their constants back.
+        while let (Some(general), Some(filling), Question::Event) = (general, &filling, question) {
+            let (mut filling, used) = (filling.clone(), self.grounder.used_constants.len());
+            let nameless = self.opaque.without_constants(&mut self.grounder, general, &mut filling)?;
+            match filling.has_constants().then(|| self.shared(nameless, question, true)) {
+                Some(Ok(Some(_))) if self.grounder.used_constants.len() > used => {}
+                Some(Ok(Some(shape))) => return Ok(Instance { shape, filling }),
+                Some(Err(fault)) if fault.cause == Cause::Stopped => return Err(fault),
+                // Any other fault comes again, and then names the constants.
+                _ => break,
+            }
         }
-        Ok(Instance { shape: self.shape(goal, question, false)?, rows: Rows::new() })
+        let filling = filling.take().unwrap_or_default();
+        match self.shared(general.unwrap_or(goal), question, !filling.is_empty())? {
+            Some(shape) => Ok(Instance { shape, filling }),
+            None => Ok(Instance { shape: self.shape(goal, question, false)?, filling: Filling::default() }),
+        }
+    }
+
+    /// A general goal's shape, unless each of its instances must be grounded for itself.
+    fn shared(&mut self, general: Term, question: Question, is_abstract: bool) -> Result<Option<Arc<Shape>>> {
+        if let Some(known) = self.shapes.get(&(general, question)) {
+            return Ok(known.clone());
+        }
+        let shape = match self.shape(general, question, is_abstract) {
+            Err(fault) if fault.cause == Cause::NeedsActualTensors => None,
+            shape => Some(shape?),
+        };
+        self.shapes.insert((general, question), shape.clone().filter(|shape| !shape.is_volatile));
+        Ok(shape)
     }
 
     fn shape(&mut self, goal: Term, question: Question, is_abstract: bool) -> Result<Arc<Shape>> {
@@ -242,20 +258,4 @@ impl<'p> Planner<'p> {
         let holds = self.grounder.graph.any(found.truths.iter().map(|&truth| [truth]));
         Ok(Arc::new(Shape { plan: self.plan(&[holds], &[])?, answers: Vec::new(), is_volatile, is_cut_short: false }))
     }
-}
-
-/// The goal with placeholders, and the row for each. The same tensor twice is the same random choice, so it gets the
-/// same placeholder. `None` if a computed tensor may hide one of the rows.
-fn generalise(store: &mut Store, goal: Term) -> Option<(Term, Rows)> {
-    let (mut rows, mut has_computed) = (Rows::new(), false);
-    let general = store.rewrite(goal, &mut |_, part| {
-        let Handle::Row { array, row } = part.as_tensor()? else {
-            has_computed = true;
-            return None;
-        };
-        let number = rows.iter().position(|&other| other == (array, row)).unwrap_or(rows.len());
-        rows.extend((number == rows.len()).then_some((array, row)));
-        Some(Term::tensor(Handle::Input(number as u32)))
-    });
-    (!has_computed).then_some((general, rows))
 }

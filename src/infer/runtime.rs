@@ -10,7 +10,7 @@ use crate::limits::Limits;
 use crate::program::{Database, Semantics};
 use crate::random::Stream;
 use crate::syntax::Operators;
-use crate::tensor::{Array, Initial, Kernels, Link, Mode, SourceRef, with_values};
+use crate::tensor::{Array, Initial, Inputs, Kernels, Link, Mode, SourceRef, with_values};
 use crate::term::{Store, Term};
 
 /// Gives inference the things that learn, whose insides it never sees.
@@ -59,7 +59,7 @@ impl Runtime<'_> {
     }
 
     fn alone<'p>(&self, plan: &'p Plan) -> Result<Batch<'p>> {
-        Batch::run(self, std::iter::once((plan, &[][..])), self.testing())
+        Batch::run(self, std::iter::once((plan, Inputs::default())), self.testing())
     }
 
     /// The values of a plan that has no placeholders.

@@ -67,12 +67,17 @@ impl<'p> Calibrator<'p> {
             return Ok(());
         }
         (self.terms, self.skipped) = (Vec::new(), 0);
-        for example in &aligned {
+        'examples: for example in &aligned {
+            let before = self.terms.len();
             for (is_negated, penalty) in penalties(example, None) {
                 let goal = if is_negated { planner.grounder.store.build("\\+", &[example.atom]) } else { example.atom };
                 match planner.event(goal).at(example.span)? {
                     instance if !instance.plan().is_impossible() => self.terms.push((instance, penalty)),
-                    _ if self.block.on.skips_unprovable => self.skipped += 1,
+                    _ if self.block.on.skips_unprovable => {
+                        self.terms.truncate(before);
+                        self.skipped += 1;
+                        continue 'examples;
+                    }
                     _ => return Err(unprovable(planner, example, goal)),
                 }
             }
@@ -83,7 +88,8 @@ impl<'p> Calibrator<'p> {
     /// Sets the temperatures of the models that the examples reach. Gives them, and the mean loss before and after.
     pub fn fit(&mut self, parameters: &Parameters) -> Result<(Vec<Fitted>, [f64; 2])> {
         self.ground().at(self.block.span)?;
-        let (runtime, count, mut models) = (self.planner.runtime, self.examples.len() as f64, Vec::new());
+        let (runtime, count, mut models) =
+            (self.planner.runtime, (self.examples.len() - self.skipped) as f64, Vec::new());
         let mut batches = Vec::new();
         for terms in self.terms.chunks(AT_ONCE) {
             let batch = Batch::run(runtime, terms.iter().map(|own| own.0.item()), runtime.testing())?;

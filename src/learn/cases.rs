@@ -63,6 +63,12 @@ pub(super) struct Predicted {
     pub instance: Option<Instance>,
 }
 
+/// The first of the highest values, unless they are all 0.
+pub(super) fn likeliest(values: &[Wide]) -> Option<usize> {
+    let possible = (0..values.len()).filter(|&at| !values[at].is_zero());
+    possible.reduce(|best, at| if values[at].exceeds(values[best]) { at } else { best })
+}
+
 pub(super) fn predict_planned<'a>(
     planner: &mut Planner,
     cases: impl Iterator<Item = &'a Example> + Clone,
@@ -122,8 +128,7 @@ impl Predictions {
                 if ranks {
                     all.rank(case, &predicted, store).at(case[0].span)?;
                 }
-                let best = (0..predicted.values.len())
-                    .max_by(|&a, &b| predicted.values[a].ln().total_cmp(&predicted.values[b].ln()).then(b.cmp(&a)));
+                let best = likeliest(&predicted.values);
                 let answer = best
                     .map(|at| instance.map_or(predicted.answers[at], |own| own.concrete(store, predicted.answers[at])));
                 if asks(|metric| metric == Metric::MacroF1) {
@@ -132,7 +137,7 @@ impl Predictions {
                         [answer, right].map(|atom| atom.map_or(Term::NIL, |atom| label(store, case[0].open, atom))),
                     );
                 }
-                let is_number = (measures || block.lists_predictions) && is_numeric(case[0], &predicted, store);
+                let is_number = measures && is_numeric(case[0], &predicted, store);
                 for example in case.iter().filter(|_| block.lists_predictions && !is_number) {
                     let own =
                         answer.filter(|_| !example.open.is_ground()).map(|answer| label(store, example.open, answer));
@@ -209,9 +214,7 @@ impl Predictions {
         } else {
             scores.briers.push(squares + labels.iter().map(brier).sum::<f64>());
         }
-        let best = (0..values.len())
-            .filter(|&at| !values[at].is_zero())
-            .reduce(|best, at| if values[at].exceeds(values[best]) { at } else { best });
+        let best = likeliest(values);
         let (confidence, is_best) = (log(best).exp(), |answer: Option<usize>| answer.is_some() && answer == best);
         if case[0].open.is_ground() {
             let is_true = confidence > 0.5;
@@ -245,7 +248,7 @@ impl Predictions {
             .filter(|example| example.target > 0.5)
             .map(|example| label(store, open, example.atom))
             .collect();
-        let best = values.iter().position(|value| value.ln() == top);
+        let best = likeliest(values);
         for (at, (&answer, value)) in answers.iter().zip(values).enumerate() {
             let label = label(store, open, answer);
             let own = verdict(value.ln(), right.remove(&label));

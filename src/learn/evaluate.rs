@@ -8,11 +8,11 @@ use super::permutation::by_network;
 use super::plot::plot;
 use super::{Exported, Mined, Plot, Reliability, Setting, Situation, Table};
 use crate::diagnostic::{At, Result, fault};
+use crate::groups::grouped;
 use crate::infer::{Planner, Runtime};
 use crate::program::{Evaluate, Metric, Semantics};
 use crate::syntax::show;
 use crate::term::Term;
-use hashbrown::{HashMap, HashSet};
 use std::sync::Arc;
 
 /// The results of an `evaluate`, `calibrate`, `cross_validate` or `mine` block.
@@ -54,13 +54,9 @@ pub struct Evaluation {
 impl Evaluation {
     /// Each metric is the mean over the groups that have it.
     pub(crate) fn mean_of(name: String, groups: Vec<Evaluation>) -> Evaluation {
-        let (all, mut seen): (Vec<&(String, f64)>, _) =
-            (groups.iter().flat_map(|group| &group.metrics).collect(), HashSet::new());
-        let names = all.iter().map(|(name, _)| name).filter(|&name| seen.insert(name.clone()));
-        let of_groups =
-            |name: &String| (name.clone(), mean(all.iter().filter(|each| each.0 == *name).map(|each| each.1)));
-        let (metrics, sum) =
-            (names.map(of_groups).collect(), |count: fn(&Evaluation) -> usize| groups.iter().map(count).sum());
+        let alike = grouped(groups.iter().flat_map(|group| &group.metrics), |&own| &own.0);
+        let metrics = alike.iter().map(|all| (all[0].0.clone(), mean(all.iter().map(|own| own.1)))).collect();
+        let sum = |count: fn(&Evaluation) -> usize| groups.iter().map(count).sum();
         Evaluation {
             name,
             metrics,
@@ -74,17 +70,6 @@ impl Evaluation {
             ..Evaluation::default()
         }
     }
-}
-
-/// Groups items in order of first appearance.
-pub(super) fn grouped<T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> Term) -> Vec<Vec<T>> {
-    let (mut positions, mut groups) = (HashMap::new(), Vec::<Vec<T>>::new());
-    for item in items {
-        let position = *positions.entry(key(&item)).or_insert(groups.len());
-        groups.resize_with(groups.len().max(position + 1), Vec::new);
-        groups[position].push(item);
-    }
-    groups
 }
 
 /// Adds the metrics of each network on its labelled inputs, and their means.

@@ -8,7 +8,7 @@ use crate::diagnostic::{At, Fault, Result, fault};
 use crate::infer::{Batch, Instance, Planner};
 use crate::program::{Loss, Semantics};
 use crate::syntax::show;
-use crate::tensor::Mode;
+use crate::tensor::{Merged, Mode};
 use crate::term::Term;
 use candle_core::Tensor;
 use hashbrown::{HashMap, HashSet};
@@ -70,6 +70,8 @@ pub struct ExampleLoss {
     pub has_plans: bool,
     /// The tensor operations of all the plans.
     pub nodes: usize,
+    /// The tensor graph of all the examples in order, unless some are grounded anew for each step.
+    whole: Option<Merged>,
     skips_unprovable: bool,
     /// How often one was left out for having no proof.
     pub skipped: usize,
@@ -146,8 +148,12 @@ impl ExampleLoss {
         advice: Vec<AdviceTerm>,
         skips_unprovable: bool,
     ) -> Result<ExampleLoss> {
-        let mut loss =
-            ExampleLoss { items: Vec::with_capacity(examples.len()), skips_unprovable, ..Default::default() };
+        let mut loss = ExampleLoss {
+            items: Vec::with_capacity(examples.len()),
+            whole: Some(Merged::default()),
+            skips_unprovable,
+            ..Default::default()
+        };
         let mut is_impossible = HashMap::new();
         let atoms: Vec<Term> = examples.iter().map(|example| example.atom).collect();
         'examples: for (at, example) in examples.into_iter().enumerate() {
@@ -181,6 +187,7 @@ impl ExampleLoss {
                     }
                     return Err(unprovable(planner, &example, goal));
                 }
+                loss.whole.take_if(|_| instance.is_volatile());
                 (loss.has_plans, loss.nodes) = (true, loss.nodes + instance.plan().tensor_nodes());
                 parts.push(Part { reading: Reading::Planned(Box::new((goal, instance))), penalty });
             }
@@ -227,7 +234,7 @@ impl ExampleLoss {
             (loss / count as f64, slope / count as f64)
         };
         let (mut provable, mut tapes) = (chosen.to_vec(), Vec::new());
-        if self.has_plans {
+        if self.whole.is_none() {
             planner.weights_changed();
             planner.expect(chosen.iter().map(|&at| self.items[at].0.atom));
             provable.clear();
@@ -251,7 +258,8 @@ impl ExampleLoss {
                 parts.push((at, &**planned, part.penalty));
             }
         }
-        let batch = Batch::run(planner.runtime, parts.iter().map(|(_, planned, _)| planned.1.item()), mode)?;
+        let merged = self.whole.as_ref().filter(|_| chosen.iter().copied().eq(0..self.items.len()));
+        let batch = Batch::run_again(planner.runtime, parts.iter().map(|own| own.1.1.item()), merged, mode)?;
         let (losses, total) = batch.loss(|item, log| shared(parts[item].2, log))?;
         if let Some((&(at, &(goal, _), _), loss)) = parts.iter().zip(&losses).find(|(_, loss)| !loss.is_finite()) {
             let message =

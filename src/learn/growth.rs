@@ -84,6 +84,11 @@ impl Growth {
     pub fn restore(&mut self, (trees, has_grown): (Vec<usize>, bool)) -> Result<()> {
         self.has_grown = has_grown;
         self.learners.iter_mut().zip(trees).for_each(|(own, trees)| own.2 = trees);
+        self.reload()
+    }
+
+    /// Has the learners take up the models that are kept now.
+    pub fn reload(&self) -> Result<()> {
         self.learners.iter().try_for_each(|own| own.0.reload())
     }
 

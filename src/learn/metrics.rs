@@ -74,12 +74,20 @@ pub fn macro_f1(store: &Store, labels: &[[Term; 2]], ignored: &[Term]) -> f64 {
         |label: Term| store.callable(label).filter(|own| own.0 != Symbol::MINUS).map_or(label, |own| Term::atom(own.0));
     let (mut classes, mut counts) = (Vec::new(), HashMap::<Term, [f64; 3]>::new());
     for &[predicted, right] in labels {
-        classes.extend(Some(class(right)).filter(|own| !classes.contains(own) && !ignored.contains(own)));
         counts.entry(class(predicted)).or_default()[0] += 1.;
         let [_, listed, found] = counts.entry(class(right)).or_default();
+        classes.extend(Some(class(right)).filter(|own| *listed == 0. && !ignored.contains(own)));
         (*listed, *found) = (*listed + 1., *found + f64::from(predicted == right));
     }
     mean(classes.iter().map(|class| counts[class]).map(|[predicted, listed, found]| 2. * found / (predicted + listed)))
+}
+
+impl Bin {
+    /// The mean gap over the cases of some bins.
+    pub(crate) fn expected_gap(bins: &[Bin]) -> f64 {
+        let cases = bins.iter().map(|bin| bin.cases).sum::<usize>().max(1);
+        bins.iter().map(|bin| bin.cases as f64 * bin.gap()).sum::<f64>() / cases as f64
+    }
 }
 
 impl Scores {
@@ -106,10 +114,7 @@ impl Scores {
             Metric::Accuracy | Metric::Fidelity => {
                 mean(self.predictions.iter().map(|&(_, is_right)| f64::from(is_right)))
             }
-            Metric::CalibrationError => {
-                self.bins().iter().map(|bin| bin.cases as f64 * bin.gap()).sum::<f64>()
-                    / self.predictions.len().max(1) as f64
-            }
+            Metric::CalibrationError => Bin::expected_gap(&self.bins()),
             Metric::WorstCalibrationError => self.bins().iter().map(Bin::gap).fold(0., f64::max),
             Metric::Brier => mean(self.briers.iter().copied()),
             Metric::NegativeLogLikelihood => mean(

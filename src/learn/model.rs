@@ -2,10 +2,10 @@
 
 use super::boost::Forest;
 use super::crm::Features;
-use super::reasons::{Learned, quoted};
+use super::reasons::Learned;
 use crate::coverage::{Test, Written};
 use crate::program::{Database, LearnBlock, Learning, Module, Prediction, WIDEST_MODE};
-use crate::syntax::{Operators, Writer};
+use crate::syntax::{Operators, Writer, quoted};
 use crate::tensor::Parameters;
 use crate::term::Symbol;
 use serde::{Deserialize, Serialize};

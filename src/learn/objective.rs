@@ -124,7 +124,8 @@ impl<'a> Objective<'a> {
 
     pub fn begin_epoch(&mut self, epoch: usize, shuffle: Option<Stream>) {
         (self.epoch, self.shuffle) = (epoch, shuffle);
-        shuffle.iter().for_each(|stream| stream.shuffle(&mut self.order));
+        let has_batches = self.order.len() > self.batch.unwrap_or(BATCH);
+        shuffle.iter().filter(|_| has_batches).for_each(|stream| stream.shuffle(&mut self.order));
     }
 
     pub fn step(&mut self, planner: &mut Planner, step: usize, mode: Mode) -> Result<Loss> {

@@ -1,9 +1,9 @@
 //! Labelled inputs of networks, and the alignment of classes that were learnt permuted.
 
-use super::cases::{BATCH, predict_planned};
-use super::evaluate::grouped;
+use super::cases::{BATCH, likeliest, predict_planned};
 use super::examples::Example;
 use crate::diagnostic::{At, Result};
+use crate::groups::grouped;
 use crate::infer::Planner;
 use crate::term::{Symbol, Term};
 use pathfinding::prelude::{Matrix, kuhn_munkres};
@@ -79,8 +79,7 @@ pub fn by_network<'a>(planner: &mut Planner, examples: &'a [Example]) -> Result<
                 .iter()
                 .map(|&answer| instance.concrete(&mut planner.grounder.store, answer))
                 .collect();
-            let best = (0..atoms.len())
-                .reduce(|best, at| if predicted.values[at].exceeds(predicted.values[best]) { at } else { best });
+            let best = likeliest(&predicted.values);
             for &(position, example) in case.iter().filter(|own| own.1.target > 0.5) {
                 if let Some((label, best)) = atoms.iter().position(|&atom| atom == example.atom).zip(best) {
                     own.seen.push((position, label, best));

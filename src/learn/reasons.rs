@@ -1,8 +1,7 @@
 //! What a learned predicate has become, and why it gives a case its value.
 
 use crate::program::LearnBlock;
-use crate::syntax::{Operators, Writer};
-use crate::term::{Store, Term};
+use crate::syntax::quoted;
 
 /// A learned predicate, as training left it.
 #[derive(Clone, Debug)]
@@ -66,10 +65,6 @@ pub struct FiredClause {
     pub failed: Vec<String>,
     /// The positions of the clauses that it was composed from.
     pub parents: Vec<usize>,
-}
-
-pub(super) fn quoted(name: &str) -> String {
-    Writer::quoted(&Store::default(), Operators::standard()).text(Term::named(name))
 }
 
 /// `label` stands for the class or the number. Without it, `_` does.

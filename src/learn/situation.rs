@@ -12,12 +12,12 @@ use crate::tensor::{Initial, Link, SourceRef};
 use crate::term::{Store, Symbol, Term};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub struct Situation {
     pub networks: Arc<Networks>,
     pub database: Database,
-    coverage: OnceLock<Result<Arc<Coverage>>>,
+    coverage: Mutex<Option<Arc<Coverage>>>,
     /// Those that have been used, by the position of their blocks.
     learners: Mutex<BTreeMap<usize, Arc<Learner>>>,
 }
@@ -57,7 +57,7 @@ impl Situation {
                 database.store = Arc::new(store.flattened());
             }
         }
-        Ok(Situation { networks, database, coverage: OnceLock::new(), learners: Mutex::default() })
+        Ok(Situation { networks, database, coverage: Mutex::default(), learners: Mutex::default() })
     }
 
     pub fn runtime<'a>(&'a self, outer: Runtime<'a>) -> Runtime<'a> {
@@ -74,8 +74,8 @@ impl Situation {
         self.blocks().iter().position(|block| (block.name, block.arity()) == (name, args.len()))
     }
 
-    pub fn coverage(&self) -> Result<&Arc<Coverage>> {
-        let build = || {
+    pub fn coverage(&self) -> Result<Arc<Coverage>> {
+        let build = || -> Result<Arc<Coverage>> {
             let mut read = Vec::new();
             for (number, block) in self.blocks().iter().enumerate().filter(|each| each.1.rows().is_none()) {
                 let model = self.networks.model(number);
@@ -92,7 +92,9 @@ impl Situation {
                 (&self.networks.program.declarations.modes, Rules(self.networks.clone(), self.database.clone()));
             Ok(Arc::new(Coverage::new(World::new(&self.database, modes, read.into_iter(), Box::new(rules))?)))
         };
-        self.coverage.get_or_init(build).as_ref().map_err(Clone::clone)
+        let mut kept = self.coverage.lock().unwrap_or_else(PoisonError::into_inner);
+        let sound = kept.take().filter(|own| own.world.check().is_ok());
+        Ok(kept.insert(sound.map_or_else(build, Ok)?).clone())
     }
 
     /// The learners that have been used since this was last cleared.
@@ -102,12 +104,15 @@ impl Situation {
 
     pub fn learner(&self, number: usize) -> Result<Arc<Learner>> {
         let mut used = self.used();
-        if let Some(learner) = used.get(&number) {
+        // A rule that failed for an earlier goal has spoilt what was found since.
+        if let Some(learner) = used.get(&number).filter(|own| own.coverage.world.check().is_ok()) {
             return Ok(learner.clone());
         }
-        let learner = Learner::new(self.networks.clone(), self.database.clone(), number, self.coverage()?.clone())
+        let learner = Learner::new(self.networks.clone(), self.database.clone(), number, self.coverage()?)
             .at(self.blocks()[number].span)?;
-        Ok(used.entry(number).or_insert(Arc::new(learner)).clone())
+        let learner = Arc::new(learner);
+        used.insert(number, learner.clone());
+        Ok(learner)
     }
 
     /// `None` unless it is of a learned predicate, and its inputs are plain constants.

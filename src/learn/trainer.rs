@@ -209,7 +209,10 @@ impl Trainer<'_> {
         }
         let Position { losses, satisfactions, validation_losses, kept_epoch, best, .. } =
             std::mem::take(&mut self.position);
-        best.into_iter().for_each(|weights| networks.restore(weights));
+        if let Some(weights) = best {
+            networks.restore(weights);
+            self.growth.reload()?;
+        }
         (self.page, self.session.epochs) = (None, self.session.epochs + losses.len());
         Ok(Training {
             examples: self.objective.examples(),

@@ -68,7 +68,9 @@ impl Setting<'_> {
                 let theirs = examples(planner, &self.declarations.examples, other).unwrap_or_default();
                 let theirs = self.own(planner, number, &theirs);
                 has_negatives |= !are_positive(&theirs);
-                alongside.extend(theirs.iter().filter(|_| given(other) == given(sets)).map(|example| example.atom));
+                if given(other) == given(sets) {
+                    alongside.extend(theirs.iter().map(|example| example.atom));
+                }
             }
             planner.set_semantics(planner.runtime.semantics(sets.semantics));
             if !block.is_closed.unwrap_or(!has_negatives) {
@@ -95,7 +97,8 @@ impl Setting<'_> {
     ) -> Result<Vec<Term>> {
         let (own, mut known): (HashSet<Term>, _) = (own.iter().map(|example| example.atom).collect(), HashSet::new());
         listed.retain(|&atom| known.insert(atom));
-        let (world, store) = (&self.situation.coverage()?.world, &mut planner.grounder.store);
+        let coverage = self.situation.coverage()?;
+        let (world, store) = (&coverage.world, &mut planner.grounder.store);
         let mut domain = |&kind| {
             let (constants, mut seen) = (world.constants(), HashSet::new());
             let mut terms: Vec<Term> = world

@@ -129,7 +129,6 @@ pub struct Evaluate {
     pub ignored: Vec<Term>,
     /// The labelled inputs that each network is measured on.
     pub labels: Option<Sets>,
-
     /// The options set this, rather than the block.
     pub lists_predictions: bool,
     /// The coordinates to draw the cases by, counted from 0. Empty for all of them.
@@ -204,7 +203,13 @@ pub fn train(mut settings: Settings) -> Train {
         is_wanted: settings.get("when", condition).unwrap_or(true),
         on,
     };
-    let best = settings.get("best", word(Metric::NAMES));
+    let best = settings.get("best", |node, store| match word(Metric::NAMES)(node, store)? {
+        Metric::LabelPrecision => {
+            Err(fault("this is a figure for each label", "use `label_precision_mean` or `label_precision_min`")
+                .at(node.span))
+        }
+        metric => Ok(metric),
+    });
     train.best =
         best.zip(train.validate.clone()).map(|(metric, on)| scoring(String::new(), on, vec![metric], &mut settings));
     if (train.patience.is_some() || best.is_some()) && train.validate.is_none() {

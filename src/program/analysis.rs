@@ -5,6 +5,9 @@ use crate::components::components;
 use crate::term::{Store, Symbol, Term};
 use hashbrown::HashMap;
 
+/// Rules that share others multiply their work. From this many calls on, that costs more than tables do.
+const MOST_UNFOLDED: usize = 1000;
+
 /// What a predicate does itself, or through those that it calls.
 #[derive(Clone, Copy, Default)]
 struct Traits {
@@ -45,6 +48,30 @@ pub fn analyse(predicates: &mut [Predicate], code: &Code, store: &Store) {
             predicate.tabling = Tabling::Always;
         } else if direct[id].calls_terms && cycle_size[id] > 0 {
             predicate.tabling = Tabling::IfUncertain;
+        }
+    }
+    table_where_calls_multiply(predicates, &calls, &traits);
+}
+
+/// Only among rules that are sure to end, since a table lists every answer where a cut might have stopped at the first.
+fn table_where_calls_multiply(predicates: &mut [Predicate], calls: &[Vec<u32>], traits: &[Traits]) {
+    let (mut unfolded, mut order) = (vec![None::<usize>; calls.len()], Vec::new());
+    let callees = |caller: u32| calls[caller as usize].iter().copied();
+    components(calls.len(), 0..calls.len() as u32, callees, |members| {
+        let (id, own) = (members[0] as usize, &predicates[members[0] as usize]);
+        let is_open = own.module.is_library && own.definition == Definition::Clauses || traits[id].calls_terms;
+        // A predicate on a cycle calls one that has no count yet.
+        let below = callees(members[0]).map(|callee| unfolded[callee as usize]).sum::<Option<usize>>();
+        let is_rule = usize::from(!own.is_ground_facts());
+        unfolded[id] = below.filter(|_| !is_open && !traits[id].writes).map(|all| is_rule + all.min(MOST_UNFOLDED));
+        order.push(id);
+    });
+    for id in order.into_iter().rev() {
+        if unfolded[id] > Some(MOST_UNFOLDED) && !predicates[id].is_ground_facts() {
+            callees(id as u32).for_each(|callee| unfolded[callee as usize] = unfolded[id]);
+            if predicates[id].tabling == Tabling::Never {
+                predicates[id].tabling = Tabling::Always;
+            }
         }
     }
 }

@@ -1,8 +1,6 @@
 //! Where program text comes from: files, and the folders that are built into the binary.
 
-use crate::diagnostic::{Result, fault};
 use include_dir::{Dir, include_dir};
-use std::path::Path;
 
 static PROGRAMS: Dir = include_dir!("$CARGO_MANIFEST_DIR/programs");
 static STDLIB: Dir = include_dir!("$CARGO_MANIFEST_DIR/stdlib");
@@ -36,20 +34,4 @@ pub fn library_names() -> impl Iterator<Item = &'static str> {
 /// The catalogue of named data sets.
 pub fn catalogue() -> &'static str {
     STDLIB.get_file("data/catalogue.lgc").and_then(|file| file.contents_utf8()).unwrap_or_default()
-}
-
-pub fn read_text(path: &Path) -> Result<String> {
-    let unreadable =
-        |error| fault(format!("cannot read {}: {error}", path.display()), "check the path and its permissions");
-    decode(&std::fs::read(path).map_err(unreadable)?, &path.display().to_string())
-}
-
-/// UTF-8, or whatever a byte order mark says.
-pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    if is_malformed {
-        let line = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().matches('\n').count() + 1;
-        return Err(fault(format!("{name}, line {line}: this is not UTF-8 text"), "save the file as UTF-8"));
-    }
-    Ok(text.into_owned())
 }

@@ -66,9 +66,9 @@ impl Database {
         own.or_else(|| self.visible.get(&(name, arity)).filter(is_defined)).copied().or_else(|| {
             // A module may hand a private predicate to a library's `maplist`.
             let is_it = |other: &Arc<Predicate>| {
-                (other.name, other.arity, other.definition) == (name, arity, Definition::Clauses) && module.is_library
+                (other.name, other.arity, other.definition) == (name, arity, Definition::Clauses)
             };
-            self.predicates.iter().position(is_it).map(|at| PredicateId(at as u32))
+            module.is_library.then(|| self.predicates.iter().position(is_it))?.map(|at| PredicateId(at as u32))
         })
     }
 

@@ -1,11 +1,12 @@
 //! `:-` directives: modules, operators, and declarations about predicates.
 
-use super::bundle::{library, library_names, read_text};
+use super::bundle::{library, library_names};
 use super::load::{Loader, Text};
 use super::modes::mode;
 use super::settings::{count, word};
 use super::{Module, Semantics, Tabling};
 use crate::diagnostic::{At, Result, Span, fault, suggest};
+use crate::files::read_text;
 use crate::syntax::{Kind, Node, Parsed};
 use crate::term::Symbol;
 use std::path::Path;

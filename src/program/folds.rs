@@ -2,7 +2,7 @@
 
 use super::actions;
 use super::load::Loader;
-use super::{Action, Sets};
+use super::{Action, Evaluate, Sets};
 use crate::diagnostic::{Result, Span, fault};
 use crate::syntax::{Block, Item, Node};
 use crate::term::{Store, Term};
@@ -22,18 +22,31 @@ pub struct Folds {
 impl Folds {
     /// Its actions, with a run's values for the variables.
     pub fn run(&self, store: &mut Store, values: &[Term]) -> Vec<Action> {
-        let mut bind = |sets: &mut Sets| {
-            let terms =
-                sets.goals.iter_mut().map(|goal| &mut goal.0).chain(sets.given.iter_mut().map(|given| &mut given.0));
-            for term in terms {
-                let count = store.slots(*term).into_iter().max().map_or(0, |last| last + 1);
-                let own: Vec<Term> = values.iter().copied().chain((values.len()..count).map(Term::slot)).collect();
-                *term = store.substitute(*term, &own);
-            }
+        let mut bind = |term: &mut Term| {
+            let count = store.slots(*term).into_iter().max().map_or(0, |last| last + 1);
+            let own: Vec<Term> = values.iter().copied().chain((values.len()..count).map(Term::slot)).collect();
+            *term = store.substitute(*term, &own);
         };
         let mut actions = self.actions.clone();
         for action in &mut actions {
-            action.sets_mut().into_iter().for_each(&mut bind);
+            for Sets { goals, given, .. } in action.sets_mut() {
+                goals
+                    .iter_mut()
+                    .map(|own| &mut own.0)
+                    .chain(given.iter_mut().map(|own| &mut own.0))
+                    .for_each(&mut bind);
+            }
+            let scorings: Vec<&mut Evaluate> = match action {
+                Action::Train(train) => {
+                    train.optimizers.iter_mut().flat_map(|rule| &mut rule.group).for_each(&mut bind);
+                    train.best.iter_mut().chain(train.history.iter_mut().map(|own| &mut own.0)).collect()
+                }
+                Action::Evaluate(evaluate) => vec![evaluate],
+                _ => Vec::new(),
+            };
+            for Evaluate { ignored, theory, .. } in scorings {
+                ignored.iter_mut().chain(theory.iter_mut().map(|own| &mut own.0)).for_each(&mut bind);
+            }
         }
         actions
     }

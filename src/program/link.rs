@@ -150,11 +150,19 @@ impl Linker {
         // The standard library keeps its own meaning for a name that the user redefines.
         let standard: HashMap<_, _> =
             self.exports.iter().rev().filter(|entry| entry.0.is_library).filter_map(exported).collect();
+        let length = (Symbol::new("length"), 2);
+        let own_length = (visible.get(&length) != standard.get(&length)).then(|| Symbol::new("$own_length"));
         for (address, instruction) in self.code.instructions.iter_mut().enumerate() {
             let Instruction::Call { predicate: id, goal, .. } = instruction else { continue };
             let called = &predicates[id.0 as usize];
             let (name, is_missing) = ((called.name, called.arity), called.definition == Definition::Missing);
             match standard.get(&name) {
+                // A count stands for the library's `length/2`, and the program has its own.
+                _ if let Some(own) =
+                    own_length.filter(|_| self.code.spans[address].is_some() && name.0.text() == "$count") =>
+                {
+                    *id = standard[&(own, 2)]
+                }
                 Some(&own) if self.code.spans[address].is_none() && (is_missing || !called.module.is_library) => {
                     *id = own
                 }

@@ -10,7 +10,8 @@ use std::sync::LazyLock;
 
 const MOST_WARNINGS: usize = 50;
 /// The layers that are of no use untrained.
-const LEARNING: [&str; 8] = ["linear", "conv", "embedding", "mlp", "lenet", "densenet", "classifier", "membership"];
+const LEARNING: [&str; 10] =
+    ["linear", "conv", "embedding", "gru_cell", "lstm_cell", "mlp", "lenet", "densenet", "classifier", "membership"];
 /// What the `train` blocks mention is kept under this name.
 static TRAINING: LazyLock<Symbol> = LazyLock::new(|| Symbol::new("$train"));
 

@@ -158,6 +158,8 @@ fn composition(settings: &mut Settings) -> Composition {
     let is_guided = settings.get("construction", word(&[("guided", true), ("random", false)])).unwrap_or(true);
     if is_guided {
         settings.refuse("trials", "it is for `construction = random`");
+    } else {
+        settings.refuse("damping", "it is for `construction = guided`");
     }
     let trials = settings.get("trials", count(1));
     let damping = settings.get("damping", penalty);

@@ -1,4 +1,4 @@
-//! Statements to checked declarations and compiled clauses. Nothing here evaluates anything.
+//! Statements to checked declarations and compiled clauses. Nothing here runs a goal.
 
 mod actions;
 mod advice;
@@ -15,6 +15,7 @@ mod database;
 mod directive;
 mod examples;
 mod folds;
+mod foreign;
 mod formula;
 mod index;
 mod learned;
@@ -26,6 +27,7 @@ mod methods;
 mod metric;
 mod mine;
 mod modes;
+mod opaque;
 mod optimizer;
 mod params;
 mod periodic;
@@ -41,13 +43,14 @@ pub use actions::{Action, Evaluate, Export, Sets, Train};
 pub use advice::AdviceBlock;
 pub use body::BodyCompiler;
 pub use builtin::Builtin;
-pub use bundle::{bundled_file, bundled_program, bundled_programs, decode, read_text};
+pub use bundle::{bundled_file, bundled_program, bundled_programs};
 pub use choice::{ChoiceKind, ChoiceRule, distribution};
 pub use code::{Barrier, Code, Comparison, Instruction};
 pub use data::{Argument, Column, DataBlock, Format, Location, Rescale, Selector};
 pub use database::{Database, Module, PredicateId};
 pub use examples::{ExampleBlock, Loss};
 pub use folds::Folds;
+pub use foreign::Foreign;
 pub use formula::{Binder, Connective, Form, Quantifier, Vocabulary, aggregator};
 pub use index::Cursor;
 pub use learned::{LearnBlock, Prediction};
@@ -66,7 +69,7 @@ pub use predicate::{Definition, Predicate, Tabling};
 pub use schedule::scheduled;
 pub use semantics::Semantics;
 pub use theory::{Interpretation, TheoryBlock};
-pub use value::{Foreign, Value};
+pub use value::Value;
 
 use crate::diagnostic::Span;
 use crate::syntax::{Node, Operators};
@@ -130,7 +133,7 @@ impl Declarations {
     /// What `$epoch` is outside training: the number of the last that the program plans.
     pub fn last_epoch(&self) -> usize {
         let after = |done: usize, action: &Action| match action {
-            Action::Train(train) => train.epochs.unwrap_or(1) + if train.resumes { done } else { 0 },
+            Action::Train(train) if train.is_wanted => train.epochs.unwrap_or(1) + if train.resumes { done } else { 0 },
             _ => done,
         };
         self.actions.iter().fold(0, after).max(1)

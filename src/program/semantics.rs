@@ -1,8 +1,9 @@
 //! How a goal's value is defined.
 
 use super::Logic;
+use super::settings::count;
 use crate::diagnostic::{Result, Sources, fault, suggest};
-use crate::syntax::{Kind, Node, Operators, Statements, parse};
+use crate::syntax::{Node, Operators, Statements, parse};
 use crate::term::Store;
 use std::fmt;
 
@@ -34,19 +35,13 @@ impl Semantics {
     }
 
     pub(crate) fn read(node: &Node, store: &mut Store) -> Result<Semantics> {
-        let count = |node: &Node| {
-            let count = if let Kind::Constant(term) = node.kind { term.as_index() } else { None };
-            count
-                .filter(|&count| count > 0)
-                .ok_or_else(|| fault("expected a count", "give a whole number from 1").at(node.span))
-        };
         match node.parts().unwrap_or(("", &[])) {
             ("exact", []) => Ok(Semantics::Exact),
             ("viterbi", []) => Ok(Semantics::Viterbi),
-            ("top_k", [k]) => count(k).map(Semantics::TopK),
-            ("top_values", [k]) => count(k).map(Semantics::TopValues),
+            ("top_k", [k]) => count(1)(k, store).map(Semantics::TopK),
+            ("top_values", [k]) => count(1)(k, store).map(Semantics::TopValues),
             ("fuzzy", [logic]) => Logic::read(logic, store).map(Semantics::Fuzzy),
-            ("sample", [n]) => count(n).map(Semantics::Sample),
+            ("sample", [n]) => count(1)(n, store).map(Semantics::Sample),
             (name, _) => {
                 let hint =
                     suggest(name, ["exact", "viterbi", "top_k(K)", "top_values(K)", "sample(N)", "fuzzy(Logic)"]);

@@ -1,6 +1,6 @@
 //! Small line charts and histograms, as SVG.
 
-use super::plot::{INK, escaped};
+use super::markup::{INK, escaped};
 use std::fmt::Write;
 
 const SIZE: [f64; 2] = [300., 160.];

@@ -1,6 +1,6 @@
 //! Draws trees and graphs of clauses as SVG, from the top down.
 
-use super::plot::{INK, escaped};
+use super::markup::{INK, escaped};
 use crate::{Diagram, DiagramBox, FiredClause, Outcome, Reason, Report};
 use std::fmt::Write;
 
@@ -43,13 +43,13 @@ fn layout(boxes: &[DiagramBox]) -> Vec<Frame> {
     for at in (0..boxes.len()).rev() {
         spans[at] = hanging(at).iter().map(|&below| spans[below]).sum::<f32>().max(frames[at].width + GAP[0]);
     }
-    let tallest =
-        |level| (0..boxes.len()).filter(|&at| levels[at] == level).map(|at| frames[at].height).fold(0., f32::max);
-    let tops: Vec<f32> = levels.iter().map(|&own| (0..own).map(|level| tallest(level) + GAP[1]).sum()).collect();
+    let mut tops = vec![0f32; boxes.len() + 1];
+    levels.iter().zip(&frames).for_each(|(&own, frame)| tops[own + 1] = tops[own + 1].max(frame.height + GAP[1]));
+    (1..tops.len()).for_each(|level| tops[level] += tops[level - 1]);
     for at in 0..boxes.len() {
         let (own, centre) = (hanging(at), if at == 0 { spans[0] / 2. } else { frames[at].centre });
         let mut left = centre - own.iter().map(|&below| spans[below]).sum::<f32>() / 2.;
-        frames[at] = Frame { centre, top: tops[at], ..frames[at] };
+        frames[at] = Frame { centre, top: tops[levels[at]], ..frames[at] };
         for below in own {
             frames[below].centre = left + spans[below] / 2.;
             left += spans[below];

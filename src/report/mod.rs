@@ -5,6 +5,7 @@ mod diagram;
 mod files;
 mod html;
 mod json;
+mod markup;
 mod mined;
 mod outcome;
 mod page;

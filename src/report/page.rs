@@ -1,6 +1,6 @@
 //! A self-contained web page, in which all text stays text.
 
-use super::plot::escaped;
+use super::markup::escaped;
 use crate::Cell;
 use std::fmt::Write;
 

@@ -1,5 +1,6 @@
 //! Draws learnt concepts as SVG: a panel for each, with the points coloured by their degree.
 
+use super::markup::{INK, escaped};
 use crate::{Concept, Plot};
 use std::fmt::Write;
 
@@ -9,17 +10,7 @@ const HEADER: f32 = 64.;
 const COLUMNS: usize = 4;
 /// From the degree 0 to the degree 1, growing darker all the way.
 const COLOURS: [[f64; 3]; 4] = [[232., 232., 226.], [150., 205., 190.], [50., 130., 185.], [20., 35., 100.]];
-pub(super) const INK: &str = "#333";
 const RING: &str = "#d9480f";
-
-pub(super) fn escaped(text: &str) -> String {
-    let one = |c: char| match c {
-        '&' | '<' | '>' | '"' | '\'' => format!("&#{};", u32::from(c)),
-        _ if c.is_control() || c > '\u{fffd}' && c < '\u{10000}' => " ".to_string(),
-        _ => c.to_string(),
-    };
-    text.chars().map(one).collect()
-}
 
 fn colour(degree: f64) -> String {
     let place = degree.clamp(0., 0.9999) * (COLOURS.len() - 1) as f64;

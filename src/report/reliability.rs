@@ -1,6 +1,6 @@
 //! Draws reliability diagrams as SVG: accuracy against confidence, with a panel for the model and for each network.
 
-use super::plot::{INK, escaped};
+use super::markup::{INK, escaped};
 use crate::Reliability;
 use std::fmt::Write;
 
@@ -12,7 +12,7 @@ const STRIP: f64 = 30.;
 
 fn panel(Reliability { name, bins }: &Reliability, out: &mut String) -> std::fmt::Result {
     let (cases, width) = (bins.iter().map(|bin| bin.cases).sum::<usize>().max(1) as f64, SIDE / bins.len() as f64);
-    let error: f64 = bins.iter().map(|bin| bin.cases as f64 / cases * bin.gap()).sum();
+    let error = crate::Bin::expected_gap(bins);
     write!(out, r#"<text x="110" y="-10" font-size="12">{}: ECE {error:.4}</text>"#, escaped(name))?;
     for (at, bin) in bins.iter().enumerate().filter(|own| own.1.cases > 0) {
         let (x, [top, said]) = (at as f64 * width, [bin.accuracy, bin.confidence].map(|own| SIDE * (1. - own)));

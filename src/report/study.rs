@@ -2,10 +2,11 @@
 
 use super::page::Page;
 use super::{chart, files::csv, text::aligned};
+use crate::groups::grouped;
 use crate::learn::{correlation, mean};
 use crate::program::Metric;
 use crate::{Cell, Report};
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 use std::io;
@@ -90,15 +91,15 @@ fn settings(run: &StudyRun) -> impl Iterator<Item = Cell> {
 }
 
 impl<'a> Study<'a> {
+    /// Whether any metric of the chooser ranks the configurations.
+    pub fn chooses(&self) -> bool {
+        !self.criteria.is_empty()
+    }
+
     /// `chooser` names the block, on validation data, whose metrics choose among the configurations.
     pub fn new(runs: &'a [StudyRun], chooser: Option<&str>) -> Study<'a> {
-        let (mut positions, mut configurations, mut seen) =
-            (HashMap::new(), Vec::<Configuration>::new(), HashSet::new());
-        for run in runs.iter().filter(|run| run.error.is_none()) {
-            let at = *positions.entry(&run.settings).or_insert(configurations.len());
-            configurations.resize_with(positions.len(), Vec::new);
-            configurations[at].push(run);
-        }
+        let (configurations, mut seen) =
+            (grouped(runs.iter().filter(|run| run.error.is_none()), |&run| &run.settings), HashSet::new());
         let metrics: Vec<&str> =
             runs.iter().flat_map(|run| &run.metrics).map(|own| &*own.0).filter(|&own| seen.insert(own)).collect();
         let criterion = |&name: &&'a str| {

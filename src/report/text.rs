@@ -14,7 +14,7 @@ pub(super) fn probability(value: f64, log_value: f64) -> String {
     }
     let log10 = log_value / std::f64::consts::LN_10;
     let exponent = (log10 + 1e-9).floor();
-    if exponent >= -4. {
+    if (-4. ..7.).contains(&exponent) {
         return trimmed(format!("{value:.digits$}", digits = (7. - exponent) as usize));
     }
     format!("{}e{exponent}", trimmed(format!("{:.7}", 10f64.powf(log10 - exponent))))

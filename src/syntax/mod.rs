@@ -14,4 +14,4 @@ pub use operators::Operators;
 pub use parse::parse;
 pub use statements::{Block, Item, PlainFact, Statement, Statements};
 pub use tree::{Kind, Node, Parsed};
-pub use write::{Style, Writer, show, show_heads};
+pub use write::{Style, Writer, quoted, show, show_heads};

@@ -28,6 +28,11 @@ pub fn show_heads(store: &Store, heads: Term) -> String {
     format!("`{}`", text.strip_prefix('[').map_or(&*text, |inner| inner.strip_suffix(']').unwrap_or(inner)))
 }
 
+/// An atom as a program writes it.
+pub fn quoted(name: &str) -> String {
+    Writer::quoted(&Store::default(), Operators::standard()).text(Term::named(name))
+}
+
 /// A term for a message: quoted, and cut short if it is long.
 pub fn show(store: &Store, term: Term) -> String {
     let mut text = Writer { room: 1000, ..Writer::quoted(store, Operators::standard()) }.text(term);

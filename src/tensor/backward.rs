@@ -6,15 +6,32 @@ use super::kernels::{add_to, vectorised};
 use super::{Function, Slab, SlabBackward, from_outside, with_gradient};
 use crate::diagnostic::Result;
 use candle_core::Tensor;
-use hashbrown::HashMap;
-use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Place {
     pub batch: u32,
     pub row: u32,
+}
+
+/// Those of each node of a batch, end to end.
+#[derive(Default)]
+pub(super) struct Operands {
+    pub places: Vec<Place>,
+    ends: Vec<u32>,
+}
+
+impl Operands {
+    pub fn push(&mut self, places: impl Iterator<Item = Place>) {
+        self.places.extend(places);
+        self.ends.push(self.places.len() as u32);
+    }
+
+    #[inline]
+    pub fn of(&self, row: usize) -> Range<usize> {
+        row.checked_sub(1).map_or(0, |before| self.ends[before]) as usize..self.ends[row] as usize
+    }
 }
 
 /// The gradients that candle has found, each with the position of its operand.
@@ -22,7 +39,7 @@ pub(super) type Slopes = Arc<Mutex<Vec<(usize, Vec<f32>)>>>;
 
 /// How a batch passes its gradient on. The operands are by node for the first kind, and by position for the others.
 pub(super) enum Back {
-    Rowwise { function: Function, operands: Vec<SmallVec<[Place; 4]>> },
+    Rowwise { function: Function, operands: Operands },
     Slabs { backward: SlabBackward, operands: Vec<Vec<Place>> },
     Tape { result: Tensor, slopes: Slopes, operands: Vec<Vec<Place>> },
 }
@@ -76,17 +93,16 @@ impl Computed {
 
     /// One tensor that holds the numbers of all these nodes, and where each node's are in it.
     pub fn flat(self, nodes: &[NodeId]) -> Result<(Tensor, Vec<Range<usize>>)> {
-        let (mut known, mut distinct, mut end) = (HashMap::new(), Vec::new(), 0);
-        let mut range = |&node: &NodeId| -> Range<usize> {
-            let fresh = || {
+        let (mut starts, mut distinct, mut end) = (vec![usize::MAX; self.places.len()], Vec::new(), 0);
+        let range = |&node: &NodeId| {
+            let (start, len) = (&mut starts[node as usize], self.row(self.places[node as usize]).len());
+            if *start == usize::MAX {
                 distinct.push(node);
-                let start = end;
-                end += self.row(self.places[node as usize]).len();
-                start..end
-            };
-            known.entry(node).or_insert_with(fresh).clone()
+                (*start, end) = (end, end + len);
+            }
+            *start..*start + len
         };
-        let ranges = nodes.iter().map(&mut range).collect();
+        let ranges = nodes.iter().map(range).collect();
         Ok((self.joined(&distinct)?, ranges))
     }
 
@@ -109,10 +125,12 @@ impl Computed {
         while let (Some(Done { values, back }), Some(mut dy)) = (self.batches.pop(), gradients.0.pop()) {
             match back.filter(|_| !dy.is_empty()) {
                 None => {}
-                Some(Back::Rowwise { function, operands }) => {
+                Some(Back::Rowwise { function, operands: all }) => {
+                    let mut operands = Vec::new();
                     let rows = values.numbers.chunks(values.width()).zip(dy.chunks_mut(values.width()));
-                    for ((y, dy), places) in rows.zip(&operands) {
-                        let operands: SmallVec<[&[f32]; 4]> = places.iter().map(|&place| self.row(place)).collect();
+                    for ((y, dy), places) in rows.zip((0..all.ends.len()).map(|row| &all.places[all.of(row)])) {
+                        operands.clear();
+                        operands.extend(places.iter().map(|&place| self.row(place)));
                         for (at, &place) in places.iter().enumerate() {
                             match gradients.row(&self.batches, place) {
                                 Some(dx) => function.backward_row(&operands, at, (y, dy), dx),

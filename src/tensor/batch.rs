@@ -1,7 +1,7 @@
 //! Runs a tensor graph, with like operations as a single batch. The whole run is one node on candle's tape and keeps its
 //! own order for the backward pass, so a deep recursion makes no deep tape.
 
-use super::backward::{Back, Computed, Done, Place, Slopes};
+use super::backward::{Back, Computed, Done, Operands, Place, Slopes};
 use super::buffer::{Buffer, with_values};
 use super::graph::{NodeId, Operation, TensorGraph};
 use super::{Array, Function, Input, Kernels, Mode, Slab, from_outside, parallel};
@@ -28,12 +28,16 @@ struct Runner<'a> {
 
 impl TensorGraph {
     pub fn run(&self, arrays: &[Array], mode: Mode) -> Result<Computed> {
-        Runner::run(self, arrays, mode).map(|runner| runner.computed)
+        self.run_rounds(&self.schedule(), arrays, mode)
+    }
+
+    pub(super) fn run_rounds(&self, rounds: &[Vec<NodeId>], arrays: &[Array], mode: Mode) -> Result<Computed> {
+        Runner::run(self, rounds, arrays, mode).map(|runner| runner.computed)
     }
 
     /// The values of some nodes as one input of a batch. They must all have one form.
     pub fn input(&self, nodes: &[NodeId], arrays: &[Array], mode: Mode) -> Result<Input> {
-        let runner = Runner::run(self, arrays, mode)?;
+        let runner = Runner::run(self, &self.schedule(), arrays, mode)?;
         let form = runner.form(nodes[0]);
         if nodes.iter().any(|&id| runner.form(id) != form) {
             let hint = "give them all as names, as rows of data of one shape, or as computed tensors of one shape";
@@ -46,12 +50,13 @@ impl TensorGraph {
 }
 
 impl<'a> Runner<'a> {
-    fn run(graph: &'a TensorGraph, arrays: &'a [Array], mode: Mode) -> Result<Runner<'a>> {
-        let computed = Computed { batches: Vec::new(), places: vec![Place::default(); graph.nodes.len()] };
+    fn run(graph: &'a TensorGraph, rounds: &[Vec<NodeId>], arrays: &'a [Array], mode: Mode) -> Result<Runner<'a>> {
+        let computed =
+            Computed { batches: Vec::new(), places: vec![Place { batch: u32::MAX, row: 0 }; graph.nodes.len()] };
         let mut runner = Runner { graph, arrays, computed };
-        for round in graph.schedule() {
+        for round in rounds {
             let batches = if mode.kernels == Kernels::Single {
-                round.into_iter().map(|id| vec![id]).collect()
+                round.iter().map(|&id| vec![id]).collect()
             } else {
                 runner.batches(round, mode)
             };
@@ -86,21 +91,32 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Whether two nodes' operands are computed, and lie pair by pair in the same batch.
+    fn reads_like(&self, one: NodeId, other: NodeId) -> bool {
+        let (batch, one, other) = (|&id: &NodeId| self.place(id).batch, self.operands(one), self.operands(other));
+        one.len() == other.len() && one.iter().zip(other).all(|(a, b)| batch(a) == batch(b) && batch(a) != u32::MAX)
+    }
+
     /// Groups the nodes of one operation in order of first appearance, which keeps results repeatable.
-    fn batches(&self, round: Vec<NodeId>, mode: Mode) -> Vec<Vec<NodeId>> {
+    fn batches(&self, round: &[NodeId], mode: Mode) -> Vec<Vec<NodeId>> {
         let is_reduction =
             matches!(self.graph.nodes[round[0] as usize].operation, Operation::Function(Function::Reduce(_)));
         let mut batches: Vec<(SmallVec<[Form; 4]>, Vec<NodeId>)> = Vec::new();
-        for id in round {
+        let mut last = 0;
+        for (at, &id) in round.iter().enumerate() {
+            // Most nodes read the same batches as the one before.
+            if at > 0 && self.reads_like(id, round[at - 1]) {
+                batches[last].1.push(id);
+                continue;
+            }
             let mut forms: SmallVec<[Form; 4]> = self.operands(id).iter().map(|&operand| self.form(operand)).collect();
             let is_even = || matches!(forms[0], Form::Computed(_)) && forms.iter().all(|form| *form == forms[0]);
             if is_reduction && mode.kernels == Kernels::Fused && is_even() {
                 forms.truncate(1);
             }
-            match batches.iter_mut().find(|batch| batch.0 == forms) {
-                Some(batch) => batch.1.push(id),
-                None => batches.push((forms, vec![id])),
-            }
+            last = batches.iter().position(|batch| batch.0 == forms).unwrap_or(batches.len());
+            batches.extend((last == batches.len()).then(|| (forms, Vec::new())));
+            batches[last].1.push(id);
         }
         batches.into_iter().map(|batch| batch.1).collect()
     }
@@ -120,7 +136,7 @@ impl<'a> Runner<'a> {
             |column: &Vec<NodeId>| column.iter().filter(|&id| shape(id).is_some()).map(|&id| self.place(id)).collect();
         let operands: Vec<Vec<Place>> = columns.iter().map(places).collect();
         if let (Operation::Apply(source), true) = (&first.operation, is_fused)
-            && source.0.takes_slabs(columns.len())
+            && source.0.takes_slabs()
             && let Some(slabs) = columns.iter().map(|column| self.slab(column)).collect::<Option<Vec<_>>>()
             && let Some((values, backward)) = source.0.on_slabs(slabs, mode)?
         {
@@ -147,15 +163,16 @@ impl<'a> Runner<'a> {
     fn rowwise(&self, function: Function, members: &[NodeId], shape: Vec<usize>) -> Done {
         let width = shape.iter().product::<usize>();
         let (mut numbers, rows) = (Buffer::dirty(members.len() * width), SHARE.div_ceil(width));
-        let operands: Vec<SmallVec<[Place; 4]>> =
-            members.iter().map(|&member| self.operands(member).iter().map(|&id| self.place(id)).collect()).collect();
-        let values: Vec<SmallVec<[&[f32]; 4]>> =
-            operands.iter().map(|own| own.iter().map(|&place| self.computed.row(place)).collect()).collect();
-        parallel::for_each(numbers.chunks_mut(rows * width).zip(values.chunks(rows)), |(numbers, values)| {
-            numbers.chunks_mut(width).zip(values).for_each(|(y, operands)| function.forward_row(operands, y));
+        let mut operands = Operands::default();
+        members.iter().for_each(|&member| operands.push(self.operands(member).iter().map(|&id| self.place(id))));
+        let values: Vec<&[f32]> = operands.places.iter().map(|&place| self.computed.row(place)).collect();
+        parallel::for_each(numbers.chunks_mut(rows * width).enumerate(), |(chunk, numbers)| {
+            for (y, row) in numbers.chunks_mut(width).zip(chunk * rows..) {
+                function.forward_row(&values[operands.of(row)], y);
+            }
         });
         let is_tracked =
-            operands.iter().flatten().any(|place| self.computed.batches[place.batch as usize].values.is_tracked);
+            operands.places.iter().any(|place| self.computed.batches[place.batch as usize].values.is_tracked);
         Done {
             values: Slab { numbers, shape, is_tracked },
             back: is_tracked.then_some(Back::Rowwise { function, operands }),

@@ -70,12 +70,7 @@ impl Cell {
             if kind == Recurrence::Gru { &[("gates", 2), ("candidate", 1)] } else { &[("gates", 4)] };
         let make = |&(part, count): &(&str, usize)| {
             let start = |random: Stream, at| (2. * random.uniform(at) - 1.) * (6. / ((1 + count) * size) as f64).sqrt();
-            owner.parameters.dense(
-                &format!("{}.{number}.{part}", owner.network),
-                owner.network,
-                &[size, count * size],
-                start,
-            )
+            owner.parameters.dense(&owner.name(number, part), owner.network, &[size, count * size], start)
         };
         Ok(Cell { kind, size, weights: parts.iter().map(make).collect::<Result<_>>()? })
     }

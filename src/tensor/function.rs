@@ -51,6 +51,8 @@ pub enum Function {
 pub enum Slice {
     /// From the first position up to, but not including, the second.
     Between(usize, usize),
+    /// The same, where that must be the end.
+    Ending(usize, usize),
     /// One of so many equal parts, counted from 0.
     Part(usize, usize),
 }
@@ -59,6 +61,10 @@ impl Slice {
     pub(super) fn range(self, size: usize) -> Result<Range<usize>> {
         match self {
             Slice::Between(from, to) if from < to && to <= size => Ok(from..to),
+            Slice::Ending(from, to) if to == size => Slice::Between(from, to).range(size),
+            Slice::Ending(_, to) => {
+                Err(fault(format!("the parts have {to} rows in all, but the tensor has {size}"), "make them add up"))
+            }
             Slice::Part(at, parts) if at < parts && size > 0 && size.is_multiple_of(parts) => {
                 Ok(at * size / parts..(at + 1) * size / parts)
             }
@@ -75,7 +81,7 @@ impl Slice {
 }
 
 /// The name, the arity (none for any), and the function.
-const FUNCTIONS: [(&str, Option<usize>, Function); 29] = [
+const FUNCTIONS: [(&str, Option<usize>, Function); 30] = [
     ("+", Some(1), Function::Identity),
     ("-", Some(1), Function::Negate),
     ("abs", Some(1), Function::Abs),
@@ -99,6 +105,7 @@ const FUNCTIONS: [(&str, Option<usize>, Function); 29] = [
     ("^", Some(2), Function::Power(0)),
     ("row", Some(2), Function::Row(0)),
     ("slice", Some(3), Function::Slice(Slice::Between(0, 0))),
+    ("last slice", Some(3), Function::Slice(Slice::Ending(0, 0))),
     ("part", Some(3), Function::Slice(Slice::Part(0, 0))),
     ("concat", None, Function::Concatenate),
     ("reduce sum", None, Function::Reduce(Reduction::Sum)),

@@ -78,6 +78,13 @@ pub(super) struct Node {
     pub span: Option<Span>,
 }
 
+/// What a template's placeholders stand for: first rows of arrays, and then constants.
+#[derive(Clone, Copy, Default)]
+pub struct Inputs<'a> {
+    pub rows: &'a [(u32, u32)],
+    pub constants: &'a [Constant],
+}
+
 #[derive(Default)]
 pub struct TensorGraph {
     /// Each after its operands.
@@ -143,16 +150,17 @@ impl TensorGraph {
         }
     }
 
-    /// Adds all of `template`, with the row `inputs[n]` for its placeholder `n`. Appends each node's id here to `ids`.
-    pub fn include(&mut self, template: &TensorGraph, inputs: &[(u32, u32)], ids: &mut Vec<NodeId>) {
+    /// Adds all of `template`, and appends each node's id here to `ids`.
+    pub fn include(&mut self, template: &TensorGraph, inputs: Inputs, ids: &mut Vec<NodeId>) {
         let first = ids.len();
         for node in &template.nodes {
             let operation = match node.operation {
-                Operation::Input(number) => match inputs[number as usize] {
-                    (ticket @ FIRST_TICKET.., row) => {
+                Operation::Input(number) => match inputs.rows.get(number as usize) {
+                    Some(&(ticket @ FIRST_TICKET.., row)) => {
                         Operation::Constant(Constant::Integer(ticket_and_row(ticket, row)))
                     }
-                    (array, row) => Operation::Row { array, row },
+                    Some(&(array, row)) => Operation::Row { array, row },
+                    None => Operation::Constant(inputs.constants[number as usize - inputs.rows.len()]),
                 },
                 ref other => other.clone(),
             };

@@ -29,15 +29,19 @@ impl Lookup {
     pub fn rows(&self, keys: &[Constant], mode: Mode) -> Result<Tensor> {
         let known = {
             let values = self.table.values();
-            keys.iter().map(|key| values.rows.get(&key.text()).copied()).collect::<Option<Vec<u32>>>()
+            let row = |key: &Constant| match key {
+                Constant::Integer(number) => values.numbered.get(number).copied(),
+                _ => values.rows.get(&key.text()).copied(),
+            };
+            keys.iter().map(row).collect::<Vec<_>>()
         };
-        let rows = known.unwrap_or_else(|| keys.iter().map(|key| self.row_of(key)).collect());
+        let rows = known.into_iter().zip(keys).map(|(row, key)| row.unwrap_or_else(|| self.row_of(key))).collect();
         self.table.rows(rows, mode.trains(&self.table.group))
     }
 
-    fn row_of(&self, key: &Constant) -> u32 {
-        let (values, key) = (&mut *self.table.values_mut(), key.text());
-        *values.rows.entry(key).or_insert_with(|| {
+    fn row_of(&self, constant: &Constant) -> u32 {
+        let (values, key) = (&mut *self.table.values_mut(), constant.text());
+        let row = *values.rows.entry(key).or_insert_with(|| {
             match &self.initial {
                 Initial::Values(numbers) => values.numbers.extend_from_slice(numbers),
                 Initial::Normal(deviation) => {
@@ -49,7 +53,9 @@ impl Lookup {
             }
             values.keys.push(key);
             values.keys.len() as u32 - 1
-        })
+        });
+        values.numbered.extend(if let Constant::Integer(number) = *constant { Some((number, row)) } else { None });
+        row
     }
 }
 

@@ -90,8 +90,7 @@ impl Placed<'_> {
         rest: &[usize],
         start: impl Fn(Stream, u64) -> f64,
     ) -> Result<Tensor> {
-        let (name, shape) =
-            (format!("{}.{}.{part}", self.owner.network, self.number), [fields, self.function.concepts.len()]);
+        let (name, shape) = (self.owner.name(self.number, part), [fields, self.function.concepts.len()]);
         self.owner.parameters.dense(&name, self.owner.network, &[&shape, rest].concat(), start)?.tensor(self.learns)
     }
 

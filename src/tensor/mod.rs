@@ -32,6 +32,7 @@ mod rowwise;
 mod sample;
 mod schedule;
 mod shards;
+mod slab;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -44,7 +45,7 @@ pub use buffer::with_values;
 pub use cell::Recurrence;
 pub use feed::{Feed, Loan, ticket_and_row};
 pub use function::{Function, Slice};
-pub use graph::{Constant, NodeId, Operation, SourceRef, TensorGraph};
+pub use graph::{Constant, Inputs, NodeId, Operation, SourceRef, TensorGraph};
 pub use kernels::Activation;
 pub use layer::{Layer, Link, Pooling, Window};
 pub use lookup::{Initial, Lookup};
@@ -58,14 +59,14 @@ pub use planes::Planes;
 pub use pretrained::{Start, WeightFile};
 pub use rows::Spread;
 pub use sample::{Nearest, Sample, Standard};
-pub use shards::{Member, run_together};
+pub use shards::{Member, Merged, run_together};
+pub use slab::{Slab, SlabBackward};
 pub use stage::Owner;
 pub use warp::Move;
 
 use crate::diagnostic::{Fault, Result, fault};
 use crate::random::Stream;
 use crate::term::Symbol;
-use buffer::Buffer;
 use candle_core::{Device, Tensor};
 
 /// Which form of each operation runs.
@@ -174,25 +175,6 @@ impl Input {
     }
 }
 
-/// Rows of numbers that are off the tape.
-pub struct Slab {
-    numbers: Buffer,
-    /// That of one row.
-    shape: Vec<usize>,
-    /// Whether its gradient is wanted.
-    is_tracked: bool,
-}
-
-impl Slab {
-    #[inline]
-    fn width(&self) -> usize {
-        self.shape.iter().product()
-    }
-}
-
-/// Takes a result's numbers and their gradient, and gives each input's gradient, or nothing for one that needs none.
-pub type SlabBackward = Box<dyn FnOnce(&[f32], Buffer) -> Vec<Buffer> + Send>;
-
 /// Anything that maps a batch of inputs to values and learns from their gradient: a network, a table of learnable
 /// numbers, or another learner. Its backward pass is whatever it puts on the result's tape.
 pub trait Source: Send + Sync {
@@ -208,8 +190,8 @@ pub trait Source: Send + Sync {
         None
     }
 
-    /// Whether `on_slabs` may serve for this many inputs.
-    fn takes_slabs(&self, _inputs: usize) -> bool {
+    /// Whether `on_slabs` may serve.
+    fn takes_slabs(&self) -> bool {
         false
     }
 

@@ -40,7 +40,7 @@ impl Module {
         let (inner, mut parameters) = (self.inner.lock().unwrap_or_else(PoisonError::into_inner), Vec::new());
         for (at, (variable, start)) in self.variables.iter().enumerate() {
             let start = start.as_ref().map_err(|error| candle_core::Error::msg(error.to_string()))?;
-            let name = format!("{}.{number}.{at}", owner.network);
+            let name = owner.name(number, at);
             parameters.push(
                 owner.parameters.dense(&name, owner.network, variable.dims(), |_, at| start[at as usize].into())?,
             );

@@ -7,6 +7,7 @@ use super::function::concatenate;
 use super::membership::Placed;
 use super::normalise::batch_norm;
 use super::rows::{Layout, Rows};
+use super::slab::columns;
 use super::stage::{Kind, Owner, stages};
 use super::tiles::Tiles;
 use super::warp::warp;
@@ -17,6 +18,7 @@ use super::{
 use crate::diagnostic::{Result, Span, fault};
 use crate::term::Symbol;
 use candle_core::{Device, Tensor};
+use hashbrown::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// Outside training, a batch runs in pieces of about this many input numbers, which bounds its memory.
@@ -36,7 +38,8 @@ enum Block {
     Nearest(Arc<Nearest>),
     Embedding(Lookup),
     Cell(Cell),
-    OneHot(Vec<Symbol>),
+    /// With each value's place, and their number.
+    OneHot(HashMap<Symbol, usize>, usize),
     Named(Arc<Network>),
     Module(usize, Arc<Module>),
     Warp(Vec<Move>),
@@ -102,7 +105,7 @@ fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Blo
             Layer::BatchNorm => Block::BatchNorm(*count),
             Layer::Cell(kind, size) => Block::Cell(Cell::new(kind, size, *count, owner)?),
             Layer::Embedding(size, deviation) => {
-                let name = format!("{}.{count}.embedding", owner.network);
+                let name = owner.name(*count, "embedding");
                 Block::Embedding(Lookup::new(
                     owner.parameters,
                     &name,
@@ -113,7 +116,9 @@ fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Blo
             }
             Layer::Membership(function) => Block::Fused(Fused::Membership(*count, function, OnceLock::new())),
             Layer::Nearest(nearest) => Block::Nearest(nearest),
-            Layer::OneHot(values) => Block::OneHot(values),
+            Layer::OneHot(values) => {
+                Block::OneHot(values.iter().copied().zip(0..values.len()).rev().collect(), values.len())
+            }
             Layer::Named(network) => Block::Named(network),
             Layer::Residual([inner, shortcut]) => {
                 Block::Residual([blocks(inner, count, owner)?, blocks(shortcut, count, owner)?])
@@ -144,14 +149,14 @@ fn encoded(inputs: Vec<Input>, encode: impl Fn(&[Constant]) -> Result<Tensor>) -
     inputs.into_iter().map(|input| input.map_values(one)).collect()
 }
 
-fn one_hot(constants: &[Constant], values: &[Symbol]) -> Result<Tensor> {
-    let mut numbers = vec![0f32; constants.len() * values.len()];
-    for (row, constant) in numbers.chunks_exact_mut(values.len()).zip(constants) {
+fn one_hot(constants: &[Constant], places: &HashMap<Symbol, usize>, width: usize) -> Result<Tensor> {
+    let mut numbers = vec![0f32; constants.len() * width];
+    for (row, constant) in numbers.chunks_exact_mut(width).zip(constants) {
         let unlisted =
             || fault(format!("`{}` is not among the values of `one_hot`", constant.text()), "add it to the list");
-        row[values.iter().position(|&value| value == constant.text()).ok_or_else(unlisted)?] = 1.;
+        row[*places.get(&constant.text()).ok_or_else(unlisted)?] = 1.;
     }
-    Ok(Tensor::from_vec(numbers, (constants.len(), values.len()), &Device::Cpu)?)
+    Ok(Tensor::from_vec(numbers, (constants.len(), width), &Device::Cpu)?)
 }
 
 impl Network {
@@ -167,8 +172,12 @@ impl Network {
         self.link.or_else(|| if let Some(Block::Named(last)) = self.blocks.last() { last.link() } else { None })
     }
 
+    fn owner(&self) -> Owner<'_> {
+        Owner { parameters: &self.parameters, network: &self.name }
+    }
+
     fn chain(&self, fused: &Fused, rows: &Rows, mode: Mode) -> Result<Arc<Chain>> {
-        let (owner, width) = (Owner { parameters: &self.parameters, network: &self.name }, rows.layout.width());
+        let (owner, width) = (self.owner(), rows.layout.width());
         match fused {
             Fused::Layers(layers, built) => chain_for(layers, built, &rows.layout.shape, owner),
             Fused::Membership(number, function, met) => {
@@ -179,7 +188,7 @@ impl Network {
     }
 
     fn run(&self, blocks: &[Block], mut inputs: Vec<Input>, mode: Mode) -> Result<Vec<Input>> {
-        let owner = Owner { parameters: &self.parameters, network: &self.name };
+        let owner = self.owner();
         for (at, block) in blocks.iter().enumerate() {
             let mode = mode.numbered(at);
             let part = |blocks: &[Block], inputs, number| joined(self.run(blocks, inputs, mode.numbered(number))?);
@@ -195,7 +204,7 @@ impl Network {
                     one(cell.plain(&inputs.into_iter().map(Input::into_tensor).collect::<Result<Vec<_>>>()?, mode)?)
                 }
                 Block::Embedding(lookup) => encoded(inputs, |keys| lookup.rows(keys, mode))?,
-                Block::OneHot(values) => encoded(inputs, |constants| one_hot(constants, values))?,
+                Block::OneHot(places, width) => encoded(inputs, |constants| one_hot(constants, places, *width))?,
                 Block::Named(network) => network.outputs(inputs, mode, false)?,
                 Block::Warp(moves) => one(warp(&joined(inputs)?, moves, mode)?),
                 Block::Module(number, module) => one(module.forward(&joined(inputs)?, *number, owner, mode)?),
@@ -247,7 +256,7 @@ impl Network {
 
     /// The sum of the squares of the weights that the weight penalty is on: not biases, and not embeddings.
     pub fn size(&self, mode: Mode) -> Result<Tensor> {
-        let (owner, learns) = (Owner { parameters: &self.parameters, network: &self.name }, mode.trains(&self.name));
+        let (owner, learns) = (self.owner(), mode.trains(&self.name));
         let (mut pending, mut total): (Vec<&Block>, _) =
             (self.blocks.iter().collect(), Tensor::new(0f32, &Device::Cpu)?);
         while let Some(block) = pending.pop() {
@@ -282,20 +291,22 @@ impl Network {
         fault.at(self.span)
     }
 
-    /// Whether all but its link is one cell, or one run of layers on one input.
-    fn is_one_block(&self, inputs: usize) -> bool {
-        matches!((&self.blocks[..], inputs), ([Block::Cell(_)], _) | ([Block::Fused(Fused::Layers(..))], 1))
+    /// Whether all but its link is one cell, or one run of layers.
+    fn is_one_block(&self) -> bool {
+        matches!(self.blocks[..], [Block::Cell(_) | Block::Fused(Fused::Layers(..))])
     }
 
-    fn one_block(&self, mut inputs: Vec<Slab>, mode: Mode) -> Result<Option<(Slab, Option<SlabBackward>)>> {
-        let (owner, mode) = (Owner { parameters: &self.parameters, network: &self.name }, mode.numbered(0));
+    fn one_block(&self, inputs: Vec<Slab>, mode: Mode) -> Result<Option<(Slab, Option<SlabBackward>)>> {
+        let (owner, mode) = (self.owner(), mode.numbered(0));
+        let widths: Vec<usize> = inputs.iter().map(Slab::width).collect();
         let (chain, x) = match &self.blocks[..] {
             [Block::Cell(cell)] => return cell.fused(inputs, mode).map(Some).map_err(|fault| self.blame(fault)),
             [Block::Fused(Fused::Layers(layers, built))]
                 if mode.training.is_some() || inputs[0].numbers.len() <= PIECE =>
             {
-                let shape = if inputs[0].shape.is_empty() { &[1] } else { &inputs[0].shape[..] };
-                (chain_for(layers, built, shape, owner).map_err(|fault| self.blame(fault))?, inputs.remove(0))
+                let Some(x) = Slab::joined(inputs) else { return Ok(None) };
+                let shape = if x.shape.is_empty() { &[1] } else { &x.shape[..] };
+                (chain_for(layers, built, shape, owner).map_err(|fault| self.blame(fault))?, x)
             }
             _ => return Ok(None),
         };
@@ -303,8 +314,9 @@ impl Network {
         let tiles =
             Tiles::new(chain.clone(), Layout::plain(x.numbers.len() / x.width(), &chain.input), x.is_tracked, mode);
         let numbers = Buffer::from(tiles.forward(&x.numbers));
-        let backward =
-            move |_: &[f32], dy: Buffer| vec![tiles.backward(&x.numbers, &dy).map(Buffer::from).unwrap_or_default()];
+        let backward = move |_: &[f32], dy: Buffer| {
+            tiles.backward(&x.numbers, &dy).map(|dx| columns(dx.into(), &widths)).unwrap_or_default()
+        };
         Ok(Some((Slab { numbers, shape, is_tracked }, is_tracked.then(|| Box::new(backward) as SlabBackward))))
     }
 
@@ -344,8 +356,8 @@ impl Source for Network {
         self.batch(inputs, mode, false)
     }
 
-    fn takes_slabs(&self, inputs: usize) -> bool {
-        self.link.is_none() && self.is_one_block(inputs)
+    fn takes_slabs(&self) -> bool {
+        self.link.is_none() && self.is_one_block()
     }
 
     fn on_slabs(&self, inputs: Vec<Slab>, mode: Mode) -> Result<Option<(Slab, Option<SlabBackward>)>> {
@@ -375,8 +387,8 @@ impl Source for Scores {
         Some(Symbol::new(&self.0.name))
     }
 
-    fn takes_slabs(&self, inputs: usize) -> bool {
-        self.0.is_one_block(inputs) && !self.is_tempered()
+    fn takes_slabs(&self) -> bool {
+        self.0.is_one_block() && !self.is_tempered()
     }
 
     fn on_slabs(&self, inputs: Vec<Slab>, mode: Mode) -> Result<Option<(Slab, Option<SlabBackward>)>> {
@@ -396,7 +408,7 @@ impl Source for Scores {
 
     /// Only where nothing but `standardize` comes before the membership function.
     fn outlines(&self, width: usize) -> Result<Vec<Outline>> {
-        let owner = Owner { parameters: &self.0.parameters, network: &self.0.name };
+        let owner = self.0.owner();
         let (standard, number, function) = match &self.0.blocks[..] {
             [Block::Fused(Fused::Membership(number, function, _))] => (None, *number, function),
             [Block::Fused(Fused::Layers(before, _)), Block::Fused(Fused::Membership(number, function, _))]

@@ -73,7 +73,7 @@ impl Runs {
 pub fn batch_norm(x: &Tensor, number: usize, owner: Owner, mode: Mode) -> Result<Tensor> {
     let channels = x.dims().get(1).copied().unwrap_or(1);
     let make = |part: &str, start: f64| {
-        owner.parameters.dense(&format!("{}.{number}.{part}", owner.network), owner.network, &[channels], |_, _| start)
+        owner.parameters.dense(&owner.name(number, part), owner.network, &[channels], |_, _| start)
     };
     let (weights, running) = ([make("weight", 1.)?, make("bias", 0.)?], [make("mean", 0.)?, make("variance", 1.)?]);
     let (samples, learns) = (x.elem_count() / channels, mode.trains(owner.network));

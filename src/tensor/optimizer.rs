@@ -38,6 +38,8 @@ struct State {
     moments: [Vec<f32>; 2],
     /// How often each row has been updated.
     steps: Vec<i32>,
+    /// The method that the moments are of.
+    method: usize,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -87,16 +89,21 @@ pub fn clip(parameters: &Parameters, most: f64) {
 
 impl State {
     fn update(&mut self, parameter: &Parameter, method: Method) {
+        let (number, start) = match method {
+            Method::Adam { .. } => (0, 0.),
+            Method::Sgd { .. } => (1, 0.),
+            Method::Adagrad { .. } => (2, 0.1),
+            Method::Ftrl { .. } => (3, 0.1),
+            Method::RmsProp { .. } => (4, 1.),
+        };
+        if self.method != number {
+            *self = State { method: number, ..State::default() };
+        }
         let (gradient, values, width) = (&mut *parameter.gradient(), &mut *parameter.values_mut(), parameter.width());
         let [first, second] = &mut self.moments;
         // After a checkpoint is read, the moments may have more rows than the gradient.
         let len = gradient.numbers.len().max(first.len());
         first.resize(len, 0.);
-        let start = match method {
-            Method::Adam { .. } | Method::Sgd { .. } => 0.,
-            Method::Adagrad { .. } | Method::Ftrl { .. } => 0.1,
-            Method::RmsProp { .. } => 1.,
-        };
         second.resize(len, start);
         self.steps.resize(len / width, 0);
         values.is_trained = true;

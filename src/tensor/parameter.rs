@@ -23,6 +23,8 @@ pub struct Values {
     pub numbers: Vec<f32>,
     pub keys: Vec<Symbol>,
     pub rows: HashMap<Symbol, u32>,
+    /// The rows of some keys that are integers, which saves writing them as text.
+    pub numbered: HashMap<i64, u32>,
     /// Whether training has moved it, here or before it was saved.
     pub is_trained: bool,
     transposed: OnceLock<Vec<f32>>,

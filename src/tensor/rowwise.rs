@@ -2,7 +2,7 @@
 //! differ in how many operands they have. `Function::apply` has the plain form of each.
 
 use super::function::{Function, Reduction};
-use super::kernels::{add_to, dot, vectorised};
+use super::kernels::{add_to, dot, sum, vectorised};
 
 /// What keeps the cosine of a zero vector at 0, with a finite gradient.
 pub const LEAST_SQUARE: f32 = 1e-12;
@@ -22,6 +22,7 @@ impl Function {
             }
             (Function::Activation(_) | Function::Abs, _) => Some(first.to_vec()),
             (Function::Dot | Function::Cosine, _) if are_alike => Some(Vec::new()),
+            (Function::Total(Reduction::Sum), _) => Some(Vec::new()),
             (Function::Concatenate, _) if shapes.iter().all(|shape| shape.len() == 1) => {
                 Some(vec![shapes.iter().map(|shape| shape[0]).sum()])
             }
@@ -40,7 +41,7 @@ impl Function {
                 })
             }
             Function::Slice(slice) => y.copy_from_slice(&x[slice.range(x.len()).unwrap_or_default()]),
-            Function::Dot | Function::Cosine => {}
+            Function::Dot | Function::Cosine | Function::Total(_) => {}
             _ => y.copy_from_slice(x),
         }
         vectorised(
@@ -62,6 +63,7 @@ impl Function {
                 Function::Multiply => combine(y, rest[0], |a, b| a * b),
                 Function::Abs => y.iter_mut().for_each(|own| *own = own.abs()),
                 Function::Activation(activation) => activation.apply(y),
+                Function::Total(_) => y[0] = sum(x),
                 Function::Dot => y[0] = dot(x, rest[0]),
                 Function::Cosine => {
                     y[0] = dot(x, rest[0])
@@ -101,6 +103,7 @@ impl Function {
                 }
                 Function::Concatenate => add_to(dx, &dy[operands[..at].iter().map(|own| own.len()).sum::<usize>()..]),
                 Function::Slice(slice) => add_to(&mut dx[slice.range(x.len()).unwrap_or_default()], dy),
+                Function::Total(_) => dx.iter_mut().for_each(|own| *own += dy[0]),
                 Function::Dot => combine(dx, other, |sum, other| sum + dy[0] * other),
                 Function::Cosine => {
                     let [own, its] = [x, other].map(|each| dot(each, each) + LEAST_SQUARE);

@@ -61,7 +61,7 @@ impl Standard {
         // A group of their own, since they do not make the network trained or untrained.
         let group = format!("{}(standardize)", owner.network);
         let keep = |part: &str, numbers: &[f32]| -> Result<Vec<f32>> {
-            let name = format!("{}.{number}.{part}", owner.network);
+            let name = owner.name(number, part);
             let parameter =
                 owner.parameters.dense(&name, &group, &[numbers.len()], |_, at| numbers[at as usize].into())?;
             Ok(parameter.values().numbers.clone())

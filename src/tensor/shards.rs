@@ -1,11 +1,12 @@
-//! Runs the tensor graphs of many examples together. A recursion has too many small steps for threads to share each one,
-//! so there the examples are dealt into shards, and each shard is one thread's from start to end.
+//! Runs the tensor graphs of many examples together. A recursion, or arithmetic on embeddings, has steps too small for
+//! threads to share, so there the examples are dealt into shards, and each shard is one thread's from start to end.
 
 use super::parameter::{SHARDS, in_shard};
-use super::{Array, Mode, NodeId, TensorGraph, from_outside, parallel, with_gradient, with_values};
+use super::{Array, Inputs, Mode, NodeId, TensorGraph, from_outside, parallel, with_gradient, with_values};
 use crate::diagnostic::Result;
 use candle_core::Tensor;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 /// A graph this deep counts as a recursion.
 const DEEP: u32 = 8;
@@ -13,35 +14,60 @@ const DEEP: u32 = 8;
 const FOR_TWO: usize = 1000;
 const FOR_ALL: usize = 30_000;
 
-/// One example's graph, the rows for its placeholders, and the nodes whose numbers are wanted.
+/// One example's graph, what fills its placeholders, and the nodes whose numbers are wanted.
 pub struct Member<'a, Wanted> {
     pub template: &'a TensorGraph,
-    pub inputs: &'a [(u32, u32)],
+    pub inputs: Inputs<'a>,
     pub wanted: Wanted,
 }
 
 /// One tensor that holds all the wanted numbers, and where each node's are in it.
 type Flat = (Tensor, Vec<Range<usize>>);
 
-fn run_shard<W: Iterator<Item = NodeId> + Clone>(members: &[Member<W>], arrays: &[Array], mode: Mode) -> Result<Flat> {
-    let (mut ids, mut wanted) = (Vec::new(), Vec::new());
-    let mut graph = TensorGraph::with_capacity(members.iter().map(|member| member.template.len()).sum());
-    for member in members {
-        ids.clear();
-        graph.include(member.template, member.inputs, &mut ids);
-        wanted.extend(member.wanted.clone().map(|node| ids[node as usize]));
-    }
-    graph.run(arrays, mode)?.flat(&wanted)
+/// The graph of some members, with its order and the nodes that they want.
+struct Shard {
+    graph: TensorGraph,
+    rounds: Vec<Vec<NodeId>>,
+    wanted: Vec<NodeId>,
 }
 
-pub fn run_together<W>(members: &[Member<W>], arrays: &[Array], mode: Mode) -> Result<Flat>
+/// Keeps the shards of a batch that runs again and again.
+#[derive(Default)]
+pub struct Merged([OnceLock<Shard>; SHARDS]);
+
+impl Shard {
+    fn of<W: Iterator<Item = NodeId> + Clone>(members: &[Member<W>]) -> Shard {
+        let (mut ids, mut wanted, nodes) = (Vec::new(), Vec::new(), members.iter().map(|own| own.template.len()));
+        // The members of a larger batch may share most of their nodes.
+        let mut graph = TensorGraph::with_capacity(nodes.sum::<usize>().min(FOR_ALL));
+        for member in members {
+            ids.clear();
+            graph.include(member.template, member.inputs, &mut ids);
+            wanted.extend(member.wanted.clone().map(|node| ids[node as usize]));
+        }
+        Shard { rounds: graph.schedule(), graph, wanted }
+    }
+
+    fn run(&self, arrays: &[Array], mode: Mode) -> Result<Flat> {
+        self.graph.run_rounds(&self.rounds, arrays, mode)?.flat(&self.wanted)
+    }
+}
+
+/// `merged` must be new, or have served these same members.
+pub fn run_together<W>(members: &[Member<W>], merged: Option<&Merged>, arrays: &[Array], mode: Mode) -> Result<Flat>
 where
     W: Iterator<Item = NodeId> + Clone + Sync,
 {
+    let run_shard = |number: usize, members, mode| match merged {
+        Some(merged) => merged.0[number].get_or_init(|| Shard::of(members)).run(arrays, mode),
+        None => Shard::of(members).run(arrays, mode),
+    };
     let (templates, mut before) = (|| members.iter().map(|member| member.template), 0);
     let total: usize = templates().map(TensorGraph::len).sum();
-    if total < FOR_TWO || templates().all(|own| own.depth < DEEP) || templates().any(|own| own.mixes_rows) {
-        return run_shard(members, arrays, mode);
+    let has_small_steps =
+        |own: &Member<W>| own.template.depth >= DEEP || own.inputs.rows.is_empty() && !own.inputs.constants.is_empty();
+    if total < FOR_TWO || !members.iter().any(has_small_steps) || templates().any(|own| own.mixes_rows) {
+        return run_shard(0, members, mode);
     }
     let count = if total < FOR_ALL { 2 } else { SHARDS };
     let shard_of = |own: &TensorGraph| {
@@ -51,7 +77,7 @@ where
     let (numbers, mut rest): (Vec<usize>, _) = (templates().map(shard_of).collect(), members);
     let shards: Vec<&[Member<W>]> =
         numbers.chunk_by(|a, b| a == b).filter_map(|own| rest.split_off(..own.len())).collect();
-    let run = |(number, shard)| run_shard(shard, arrays, mode.numbered(number));
+    let run = |(number, shard)| run_shard(number, shard, mode.numbered(number));
     let (mut all, mut ranges, mut tensors) = (Vec::new(), Vec::new(), Vec::new());
     for flat in parallel::map(shards.into_iter().enumerate(), run) {
         let ((tensor, own), start) = (flat?, all.len());

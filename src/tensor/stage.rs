@@ -38,12 +38,15 @@ pub struct Owner<'a> {
 }
 
 impl Owner<'_> {
+    /// What a part of a layer's weights is called, here and in a saved model.
+    pub(super) fn name(&self, layer: usize, part: impl std::fmt::Display) -> String {
+        format!("{}.{layer}.{part}", self.network)
+    }
+
     /// Uniform within `1 / sqrt(inputs)`, as in PyTorch.
     fn weights(&self, number: usize, shape: &[usize], inputs: usize, outputs: usize) -> Result<[Arc<Parameter>; 2]> {
         let start = |random: Stream, at| (2. * random.uniform(at) - 1.) / (inputs as f64).sqrt();
-        let make = |part, shape| {
-            self.parameters.dense(&format!("{}.{number}.{part}", self.network), self.network, shape, start)
-        };
+        let make = |part, shape| self.parameters.dense(&self.name(number, part), self.network, shape, start);
         Ok([make("weight", shape)?, make("bias", &[outputs])?])
     }
 }

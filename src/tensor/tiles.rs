@@ -57,8 +57,13 @@ impl Tiles {
             chain.stages.iter().map(|stage| stage.output.iter().product::<usize>()).sum::<usize>() + input.width();
         let weights: usize = chain.parameters().map(|parameter| parameter.width()).sum();
         let is_tall = count >= TALL && (1..=NARROW).contains(&weights);
-        let in_panels =
-            kinds().any(|kind| matches!(kind, Kind::Field(_))) || is_tall && kinds().all(Kind::works_on_panels);
+        // Wide outputs fill the SIMD lanes as they are.
+        let fills_lanes = |kind: &Kind| match kind {
+            Kind::Dense(dense) => dense.outputs.is_multiple_of(PANEL) && dense.inputs >= PANEL,
+            _ => true,
+        };
+        let in_panels = kinds().any(|kind| matches!(kind, Kind::Field(_)))
+            || is_tall && kinds().all(Kind::works_on_panels) && !kinds().all(fills_lanes);
         let is_tiled = input.is_spread() || is_tall || in_panels;
         let share = if is_tiled { count.div_ceil(SHARES).max(TALL / 2).next_multiple_of(PANEL) } else { count.max(1) };
         let most = (TILE / breadth).clamp(if in_panels || is_tall { PANEL } else { TALL / 2 }, 1024);

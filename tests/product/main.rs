@@ -24,6 +24,8 @@ mod mining;
 mod random_programs;
 mod repl;
 mod resume;
+mod settings;
+mod shapes;
 mod sweep;
 mod tasks;
 mod theories;

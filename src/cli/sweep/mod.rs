@@ -122,7 +122,10 @@ pub fn sweep(sweep: &Sweep, out: &mut impl Write) -> Result {
     let study = Study::new(&runs, chooser.as_deref());
     study.files()?.iter().try_for_each(|(name, bytes)| lgc::write_atomically(&folder.join(name), bytes, true))?;
     writeln!(out, "{}", study.describe())?;
-    chooser.is_none().then(|| note("No block is named `validation`, so nothing is chosen; --select names another."));
+    if !study.chooses() {
+        let why = chooser.map_or("No block is named `validation`".into(), |own| format!("No metric of `{own}` ranks"));
+        note(&format!("{why}, so nothing is chosen; --select names another."));
+    }
     let warned: Vec<&String> = runs.iter().filter_map(|run| run.warnings.first()).collect();
     warned.first().iter().for_each(|first| {
         note(&format!(

@@ -105,6 +105,9 @@ impl Scheduler {
                 command.args((sweep.threads > 1).then(|| format!("--cpus-per-task={}", sweep.threads)))
             }
             _ => {
+                if sweep.threads > 1 && !sweep.scheduler_options.iter().any(|own| own == "-pe") {
+                    note("Grid Engine gives each run one core, unless `-- -pe NAME N` asks for more.");
+                }
                 command.args([
                     "-sync",
                     "y",

@@ -6,8 +6,8 @@ use super::rules::{Spelling, call, calls};
 use crate::coverage::variable_name;
 use crate::data::boostsrl::{Reader, Token};
 use crate::diagnostic::{Result, fault, suggest};
+use crate::files::read_text;
 use crate::import::written;
-use crate::program::read_text;
 use crate::term::Term;
 use std::path::Path;
 

@@ -3,8 +3,8 @@
 use super::rules::{Spelling, call, calls, constant, split};
 use crate::data::boostsrl::{Kind, Reader, Token};
 use crate::diagnostic::{Result, fault};
+use crate::files::read_text;
 use crate::import::{Name, written};
-use crate::program::read_text;
 use crate::term::{Store, Term};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

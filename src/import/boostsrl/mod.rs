@@ -10,7 +10,7 @@ use crate::Error;
 use crate::coverage::variable_name;
 use crate::diagnostic::{Result, fault, suggest};
 use crate::term::Term;
-use background::{Background, Mode, Role};
+use background::{Background, Mode, Role, Rule};
 use folder::{Folder, PROLOG};
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -111,12 +111,13 @@ impl Background {
     /// Leaves out the rules and the modes that would read a target, and the modes that name nothing.
     fn prune(&mut self, targets: &[Target], facts: &BTreeSet<Name>) {
         let mut barred: BTreeSet<Name> = targets.iter().map(|target| target.name.clone()).collect();
-        while let Some(at) =
-            self.rules.iter().position(|rule| rule.calls.iter().chain([&rule.head]).any(|name| barred.contains(name)))
-        {
-            let rule = self.rules.remove(at);
-            barred.insert(rule.head);
-            self.left_out.push((rule.text, "it reads a target"));
+        let mut before = 0;
+        while std::mem::replace(&mut before, barred.len()) < barred.len() {
+            let is_barred = |rule: &mut Rule| rule.calls.iter().chain([&rule.head]).any(|name| barred.contains(name));
+            for rule in self.rules.extract_if(.., is_barred).collect::<Vec<_>>() {
+                barred.insert(rule.head);
+                self.left_out.push((rule.text, "it reads a target"));
+            }
         }
         for mode in std::mem::take(&mut self.modes) {
             let is_defined = facts.contains(&mode.name) || self.rules.iter().any(|rule| rule.head == mode.name);
@@ -166,7 +167,8 @@ fn program(options: &BoostSrl) -> Result<Imported> {
     options.modes.iter().try_for_each(|file| background.read(file, PROLOG, Role::Background))?;
     let train = Folder::read(&options.train, &mut background)?;
     let test = options.test.as_ref().map(|path| Folder::read(path, &mut of_test)).transpose()?;
-    let own_rules = of_test.rules.into_iter().filter(|rule| !background.rules.contains(rule));
+    let shared: BTreeSet<&str> = background.rules.iter().map(|rule| rule.text.as_str()).collect();
+    let own_rules = of_test.rules.into_iter().filter(|rule| !shared.contains(rule.text.as_str()));
     let own_rules: Vec<_> = own_rules.map(|rule| (rule.text, "only the test folder has it")).collect();
     background.left_out.extend(own_rules);
     let initial = options.train.join("advice.txt");

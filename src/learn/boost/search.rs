@@ -128,10 +128,7 @@ impl Search<'_> {
         candidates.retain(|candidate| {
             candidate.outputs.len() <= room && !self.language.repeats(body, types.len(), candidate)
         });
-        let mut found: Vec<Vec<Step>> = candidates.iter().map(|_| Vec::new()).collect();
-        parallel::for_each(found.iter_mut().zip(&candidates), |(steps, candidate)| {
-            *steps = self.tried(start, candidate)
-        });
+        let mut found = parallel::map(candidates.iter(), |candidate| self.tried(start, candidate));
         let measured = (from..types.len()).filter(|&variable| from > 0 && self.measures.contains(&types[variable]));
         found.extend(measured.map(|variable| self.thresholds(start, None, variable as u32)));
         found.into_iter().flatten().collect()

@@ -2,9 +2,10 @@
 
 use super::tree::{Forest, Node, Path, Tree};
 use crate::coverage::{Written, variable_name};
-use crate::learn::reasons::{Diagram, DiagramBox, quoted};
+use crate::learn::reasons::{Diagram, DiagramBox};
 use crate::learn::written::{inputs, listed, main_clause, number, values};
 use crate::program::LearnBlock;
+use crate::syntax::quoted;
 use crate::tensor::Parameters;
 
 pub fn test(test: &[Written]) -> String {

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 pub type Sums = SmallVec<[f64; 4]>;
 
+#[derive(Clone)]
 pub struct Fit {
     width: usize,
     /// For each case, its weight, and its target and score for each class.
@@ -61,6 +62,16 @@ impl Fit {
     pub fn choose(&mut self, position: u32, covered: &Bits) {
         self.chosen.push((position, covered.members(), smallvec::smallvec![0.; self.width]));
         (0..3).for_each(|_| self.step(self.chosen.len() - 1));
+    }
+
+    /// Leaves out the chosen features at these positions of the pool.
+    pub fn without(&self, unwanted: &[u32]) -> Fit {
+        let mut fit = self.clone();
+        for (_, cases, weights) in self.chosen.iter().filter(|own| unwanted.contains(&own.0)) {
+            fit.shift(cases, &weights.iter().map(|weight| -weight).collect::<Sums>());
+        }
+        fit.chosen.retain(|own| !unwanted.contains(&own.0));
+        fit
     }
 
     /// Newton's step for one feature's weights. With several classes they all move at once, so each goes half way.

@@ -1,7 +1,7 @@
 //! The construction that the labels guide. Each round tries the compositions of the features so far against what a
 //! linear model of them still gets wrong, and adds the best.
 
-use super::fit::Fit;
+use super::fit::{Fit, Sums};
 use super::pool::{Draft, Pool};
 use crate::coverage::Literal;
 use crate::diagnostic::Result;
@@ -82,9 +82,8 @@ impl Guide<'_, '_> {
         let is_chosen: HashSet<u32> = self.fit.chosen.iter().map(|chosen| chosen.0).collect();
         let mut others: Vec<u32> = partners.iter().map(|partner| partner.1).collect();
         others.extend(self.simple as u32..drafts.len() as u32);
-        let mut found = vec![(Vec::new(), Vec::new()); others.len()];
-        parallel::for_each(found.iter_mut().zip(others.iter().enumerate()), |((gains, promises), (rank, &other))| {
-            let own = &drafts[other as usize];
+        let found = parallel::map(others.iter().enumerate(), |(rank, &other)| {
+            let (own, mut gains, mut promises) = (&drafts[other as usize], Vec::new(), Vec::new());
             for &(_, simple) in partners.iter().take(if own.depth < depth { rank + 1 } else { 0 }) {
                 let base = Base::Conjunction(simple, other);
                 let (gain, promise) = self.worth(Choice::Base(base));
@@ -99,7 +98,7 @@ impl Guide<'_, '_> {
                     (own.depth + 1 < depth && can_join() && !self.tried.contains(&base)).then_some((promise, base)),
                 );
             }
-            (*gains, *promises) = (best(std::mem::take(gains), 3), best(std::mem::take(promises), LOOK_AHEAD));
+            (best(gains, 3), best(promises, LOOK_AHEAD))
         });
         let (mut gains, promises): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         let unchosen = (0..).zip(&alone).filter(|each| !is_chosen.contains(&each.0));
@@ -111,9 +110,8 @@ impl Guide<'_, '_> {
     }
 
     fn try_equalities(&mut self, bases: Vec<Base>) {
-        let (mut found, head): (Vec<Vec<Equated>>, _) =
-            (bases.iter().map(|_| Vec::new()).collect(), self.pool.inputs.len() as u32);
-        parallel::for_each(found.iter_mut().zip(&bases), |(found, &base)| {
+        let head = self.pool.inputs.len() as u32;
+        let found: Vec<Vec<Equated>> = parallel::map(bases.iter(), |&base| {
             // An equality of the head's variables is a simple feature, and so is tried as a conjunction.
             let (parent, is_inner) =
                 (self.draft(base), |literal: &Literal| literal.variables().all(|variable| variable >= head));
@@ -123,11 +121,10 @@ impl Guide<'_, '_> {
                 .into_iter()
                 .filter(is_inner)
                 .map(|own| self.pool.equated(&parent, 0, own));
-            found.extend(
-                drafts
-                    .filter(|own| own.covered != parent.covered && self.pool.passes(&own.covered))
-                    .map(|draft| Equated { base, draft }),
-            );
+            drafts
+                .filter(|own| own.covered != parent.covered && self.pool.passes(&own.covered))
+                .map(|draft| Equated { base, draft })
+                .collect()
         });
         self.equated.extend(found.into_iter().flatten());
         self.tried.extend(bases);
@@ -174,7 +171,27 @@ impl Pool<'_> {
             guide.fit.refit(3);
             if guide.fit.chosen.len() == before || guide.fit.is_right() {
                 guide.fit.refit(30);
+                self.drop_special_cases(fit);
                 return Ok(());
+            }
+        }
+    }
+
+    /// A feature that only narrows a shallower one of the same class would be cited in its place. They go, if every case
+    /// is right without them.
+    fn drop_special_cases(&self, fit: &mut Fit) {
+        let narrows = |(at, cases, weights): &(u32, Vec<usize>, Sums), (other, _, its): &(u32, Vec<usize>, Sums)| {
+            let (own, other, mut shared) = (&self.drafts[*at as usize], &self.drafts[*other as usize], 0);
+            own.covered.shared(&other.covered, |_| shared += 1);
+            other.depth < own.depth && shared == cases.len() && weights.iter().zip(its).all(|(a, b)| a * b > 0.)
+        };
+        let is_right = fit.is_right();
+        let special = fit.chosen.iter().filter(|own| is_right && fit.chosen.iter().any(|other| narrows(own, other)));
+        if let unwanted @ [_, ..] = &special.map(|own| own.0).collect::<Vec<_>>()[..] {
+            let mut simpler = fit.without(unwanted);
+            simpler.refit(30);
+            if simpler.is_right() {
+                *fit = simpler;
             }
         }
     }

@@ -88,11 +88,7 @@ impl Pool<'_> {
         for length in 1..=self.settings.literals + 1 {
             let mut longer = Vec::new();
             for some in starts.chunks(64) {
-                let mut found: Vec<Vec<Start>> = some.iter().map(|_| Vec::new()).collect();
-
-                parallel::for_each(found.iter_mut().zip(some), |(found, start)| {
-                    *found = self.lengthened(start, length)
-                });
+                let found = parallel::map(some.iter(), |start| self.lengthened(start, length));
                 longer.extend(found.into_iter().flatten());
                 self.coverage.trim();
                 limits.check_cancelled().and_then(|()| self.coverage.world.check())?;

@@ -3,9 +3,9 @@
 use super::network::{Feature, Features, Wiring};
 use crate::coverage::Written;
 use crate::diagnostic::Result;
-use crate::learn::reasons::quoted;
 use crate::learn::written::{inputs, main_clause, rounded, values};
 use crate::program::LearnBlock;
+use crate::syntax::quoted;
 use crate::tensor::Parameters;
 
 fn named(block: &LearnBlock, ending: &str) -> String {

@@ -34,6 +34,14 @@ pub fn add_to<T: Copy + std::ops::AddAssign>(sums: &mut [T], values: &[T]) {
 }
 
 #[inline(always)]
+pub fn sum(values: &[f32]) -> f32 {
+    let ((whole, rest), mut sums) = (values.as_chunks::<16>(), [0.; 16]);
+    whole.iter().for_each(|own| add_to(&mut sums, own));
+    [8, 4, 2, 1].into_iter().for_each(|half| (0..half).for_each(|lane| sums[lane] += sums[half + lane]));
+    sums[0] + rest.iter().sum::<f32>()
+}
+
+#[inline(always)]
 pub fn dot(x: &[f32], y: &[f32]) -> f32 {
     let ((xs, x_rest), (ys, y_rest), mut sums) = (x.as_chunks::<16>(), y.as_chunks::<16>(), [0.; 16]);
     xs.iter().zip(ys).for_each(|(x, y)| (0..16).for_each(|lane| sums[lane] += x[lane] * y[lane]));

@@ -6,6 +6,8 @@ use num_traits::Float;
 /// A product is cut into pieces of at least this many multiplications, and at least this many rows or columns.
 const PIECE: usize = 1 << 18;
 const PIECE_SIDE: usize = 32;
+/// A right side with this many rows and columns, and more than the left has rows, is cut by columns.
+const WIDE: usize = 256;
 /// The rows that are multiplied together. A piece that needs no packing can be that small.
 const BLOCK_ROWS: usize = 6;
 
@@ -108,8 +110,35 @@ impl<'a, T: Factor> Product<'a, T> {
         }
     }
 
+    /// Each piece copies the whole of one side, so here they share out the larger one.
+    fn run_by_columns(self) {
+        let Product { out, left, right, columns, inner, accumulates } = self;
+        let (rows, step) = (out.len() / columns, columns.div_ceil(4).next_multiple_of(WIDE / 4));
+        let parts = parallel::map((0..columns).step_by(step), |first| {
+            let (columns, right) =
+                (step.min(columns - first), Matrix { values: &right.values[first * right.column..], ..right });
+            let mut out = vec![T::zero(); rows * columns];
+            Product { out: &mut out, left, right, columns, inner, accumulates: false }.run();
+            out
+        });
+        for (number, row) in out.chunks_exact_mut(columns).enumerate() {
+            for (row, part) in row.chunks_mut(step).zip(&parts) {
+                let own = &part[number * row.len()..];
+                row.iter_mut().zip(own).for_each(|(out, &own)| *out = if accumulates { *out + own } else { own });
+            }
+        }
+    }
+
     pub fn run_all(products: impl IntoIterator<Item = Self>) {
-        let pieces: smallvec::SmallVec<[Self; 2]> = products.into_iter().flat_map(Product::pieces).collect();
+        let mut pieces = smallvec::SmallVec::<[Self; 2]>::new();
+        for product in products {
+            let is_wide = product.columns.min(product.inner) >= WIDE.max(product.out.len() / product.columns);
+            if is_wide && !product.suits_unpacked() && product.work() >= 4 * PIECE {
+                product.run_by_columns();
+            } else {
+                pieces.extend(product.pieces());
+            }
+        }
         if pieces.iter().map(Product::work).sum::<usize>() < 2 * PIECE {
             return pieces.into_iter().for_each(Product::run);
         }

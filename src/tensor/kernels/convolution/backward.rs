@@ -1,9 +1,10 @@
-//! The backward pass. After pooling and ReLU most outputs have no gradient, so it visits only those that do: each
-//! adds its patch of the image to its channel's weight gradient, and its channel's weights to the patch's gradient.
+//! The backward pass. Each output adds its patch of the image to its channel's weight gradient, and its channel's weights
+//! to the patch's gradient. After pooling most outputs have no gradient, so there it visits only those that do.
 
+use super::combine::{Block, combine};
 use super::{CHUNK, Convolution, Geometry, Rearrangement};
 use crate::tensor::buffer::Buffer;
-use crate::tensor::kernels::{ARCH, Gradients, add_to, vectorised};
+use crate::tensor::kernels::{ARCH, Gradients, add_to, sum, vectorised};
 use crate::tensor::{Window, parallel};
 use pulp::{Simd, WithSimd};
 
@@ -102,9 +103,6 @@ struct Backward<'a> {
     dx: Option<&'a mut [f32]>,
 }
 
-/// A factor, and where the numbers that it multiplies start.
-type Term = (f32, u32);
-
 impl WithSimd for Backward<'_> {
     type Output = ();
 
@@ -120,7 +118,9 @@ impl WithSimd for Backward<'_> {
         let mut buffer = Buffer::zeroed(strips.len() + LANES);
         let (mut terms, mut counts) =
             (vec![(0., 0); if dx.is_some() { starts.len() * channels } else { places.len() }], vec![0; starts.len()]);
+        let rows: Vec<u32> = (0..channels).map(|channel| (channel * len) as u32).collect();
         for (image, pixels) in x.chunks_exact(x_len).enumerate() {
+            let (factors, len) = (&dy[image * y_len..][..y_len], *len);
             let outputs = || {
                 dy[image * y_len..][..y_len]
                     .chunks_exact(places.len())
@@ -129,29 +129,41 @@ impl WithSimd for Backward<'_> {
             if let Some((of_weights, of_bias)) = partial.as_mut().map(|partial| partial.split_at_mut(channels * len)) {
                 strips.apply(pixels, &mut padded, &mut buffer);
                 for ((dy, corners), (of_weights, of_bias)) in
-                    outputs().zip(of_weights.chunks_exact_mut(*len).zip(of_bias))
+                    outputs().zip(of_weights.chunks_exact_mut(len).zip(of_bias))
                 {
+                    *of_bias += sum(dy);
+                    if !geometry.is_pooled {
+                        continue;
+                    }
                     let mut count = 0;
                     for ((&dy, &corner), &first) in dy.iter().zip(corners).zip(places) {
                         terms[count] = (dy, starts[place(first, corner)]);
                         count += usize::from(is_nonzero(dy));
                     }
                     combine(simd, of_weights, &terms[..count], &buffer);
-                    *of_bias += sum(simd, dy);
+                }
+                if !geometry.is_pooled {
+                    let steps = [places.len(), 1];
+                    Block { factors, steps, targets: &rows, starts, source: &buffer, len }.add_to(simd, of_weights);
                 }
             }
             let Some(dx) = &mut dx else { continue };
-            for (channel, (dy, corners)) in outputs().enumerate() {
+            buffer.fill(0.);
+            if !geometry.is_pooled {
+                let steps = [1, places.len()];
+                Block { factors, steps, targets: starts, starts: &rows, source: weights, len }
+                    .add_to(simd, &mut buffer);
+            }
+            for (channel, (dy, corners)) in outputs().enumerate().filter(|_| geometry.is_pooled) {
                 for ((&dy, &corner), &first) in dy.iter().zip(corners).zip(places) {
                     let place = place(first, corner);
-                    terms[place * channels + counts[place]] = (dy, (channel * len) as u32);
+                    terms[place * channels + counts[place]] = (dy, rows[channel]);
                     counts[place] += usize::from(is_nonzero(dy));
                 }
             }
-            buffer.fill(0.);
             for ((terms, count), &start) in terms.chunks_exact(channels).zip(&mut counts).zip(starts) {
                 if *count > 0 {
-                    combine(simd, &mut buffer[start as usize..][..*len], &terms[..std::mem::take(count)], weights);
+                    combine(simd, &mut buffer[start as usize..][..len], &terms[..std::mem::take(count)], weights);
                 }
             }
             strips.fold(&buffer, &mut folded, &mut dx[image * x_len..][..x_len]);
@@ -162,47 +174,4 @@ impl WithSimd for Backward<'_> {
 #[inline(always)]
 fn is_nonzero(value: f32) -> bool {
     value.to_bits() << 1 != 0
-}
-
-#[inline(always)]
-fn sum<S: Simd>(simd: S, values: &[f32]) -> f32 {
-    let (vectors, rest) = S::as_simd_f32s(values);
-    let mut total = simd.splat_f32s(0.);
-    for &vector in vectors {
-        total = simd.add_f32s(total, vector);
-    }
-    simd.reduce_sum_f32s(total) + rest.iter().sum::<f32>()
-}
-
-/// Adds `factor * source[start..]` to `out` for each term, holding as much of `out` in registers as fits.
-#[inline(always)]
-fn combine<S: Simd>(simd: S, out: &mut [f32], terms: &[Term], source: &[f32]) {
-    let (out, mut done) = (S::as_mut_simd_f32s(out).0, 0);
-    while done < out.len() {
-        let (out, source) = (&mut out[done..], &source[done * S::F32_LANES..]);
-        done += match out.len() {
-            1 => combine_vectors::<S, 1>(simd, out, terms, source),
-            2 => combine_vectors::<S, 2>(simd, out, terms, source),
-            3 => combine_vectors::<S, 3>(simd, out, terms, source),
-            4 => combine_vectors::<S, 4>(simd, out, terms, source),
-            5..=9 => combine_vectors::<S, 5>(simd, out, terms, source),
-            _ => combine_vectors::<S, 10>(simd, out, terms, source),
-        };
-    }
-}
-
-#[inline(always)]
-fn combine_vectors<S: Simd, const N: usize>(simd: S, out: &mut [S::f32s], terms: &[Term], source: &[f32]) -> usize {
-    let mut sums = [simd.splat_f32s(0.); N];
-    for &(factor, start) in terms {
-        let (factor, values) =
-            (simd.splat_f32s(factor), S::as_simd_f32s(&source[start as usize..][..N * S::F32_LANES]).0);
-        for (sum, &value) in sums.iter_mut().zip(values) {
-            *sum = simd.mul_add_e_f32s(factor, value, *sum);
-        }
-    }
-    for (out, sum) in out[..N].iter_mut().zip(sums) {
-        *out = simd.add_f32s(*out, sum);
-    }
-    N
 }

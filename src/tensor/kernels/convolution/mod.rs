@@ -4,6 +4,7 @@
 //! does. That is enough to make everything they read consecutive, whatever the padding and the stride.
 
 mod backward;
+mod combine;
 mod forward;
 
 use crate::tensor::Window;

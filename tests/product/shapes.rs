@@ -1,0 +1,45 @@
+//! Examples that share one grounding, and rules that share their work.
+
+use crate::{assert_near, options, run, try_run};
+use lgc::Kernels;
+
+/// `GUARD` is a goal that looks at `X`, or one that does not.
+const LINKS: &str = "
+    network thing = embedding(4).
+    network join = [linear(4), tanh].
+    network judge = [thing, linear(1)].
+    nn(thing, [X], V) :: vector(X, V).
+    nn(join, [U, V], W) :: pair(X, Y, W) :- vector(X, U), vector(Y, V).
+    nn(judge, [X]) :: good(X).
+    P :: near(X, Y) :- pair(X, Y, W), P is sigmoid(sum(W * t(0.5, X))).
+    both(X, Y) :- GUARD, near(X, Y), good(X), good(Y), good(3), good('A b').
+    item(X) :- between(1, 18, X) ; member(X, [a, 'A b']).
+    examples all { Label :: both(X, Y) :- item(X), item(Y), Label is random(X-Y). }";
+
+#[test]
+fn examples_that_differ_only_in_names_train_as_if_each_were_grounded() {
+    for batch in ["full", "150", "7"] {
+        let losses = |guard, kernels, threads| {
+            let text = LINKS.replace("GUARD", guard) + &format!("train {{ on = all. epochs = 3. batch = {batch}. }}");
+            let chosen = options(|own| (own.kernels, own.threads) = (kernels, Some(threads)));
+            try_run(&text, &chosen).unwrap().trainings.remove(0).losses
+        };
+        let (shared, apart) = (losses("true", Kernels::Fused, 2), losses("ground(X-Y)", Kernels::Plain, 1));
+        shared.iter().zip(apart).for_each(|(&own, other)| assert_near(own, other, 1e-5));
+        assert_eq!(shared, losses("true", Kernels::Fused, 1));
+    }
+}
+
+#[test]
+fn a_fault_in_a_shared_grounding_names_the_example() {
+    let text = "0.5 :: a(_, _).  b(X) :- a(X, _).  examples all { b(ann). }  train { on = all. }";
+    assert!(try_run(text, &options(|_| {})).unwrap_err().to_string().contains("a(ann,"));
+}
+
+#[test]
+fn rules_that_share_others_are_not_unfolded() {
+    let rule = |at| format!("p{}(X) :- p{at}(X), p{at}(X).  p{0}(X) :- p{at}(X), X > 1.\n", at + 1);
+    let text = "p0(1). p0(2). query(p80(_)). query(p80(3)).".to_string()
+        + &(0..80).map(|at| " ".to_string() + &rule(at)).collect::<String>();
+    assert_eq!(run(&text).queries.iter().map(|own| own.value).collect::<Vec<_>>(), [1., 1., 0.]);
+}
