@@ -9,7 +9,7 @@ from pathlib import Path
 from measure import Run, seeded
 from tables import Row, duration, peak, spread
 
-# The program with its params, the seeds, and for each figure its name, and what was published and by whom.
+# A program with its params, its seeds, and each figure's name, published value and source.
 # A name is a metric of the block `test`, a `block.metric`, or a query's atom.
 EXPERIMENTS: list[tuple[str, int, list[tuple[str, str, str]]]] = [
     ("digit_addition", 4, [("accuracy", "", "")]),

@@ -40,7 +40,7 @@ impl<'p> Grounder<'p> {
             self.heap.callable(&self.store, arg).is_some_and(|(name, _)| database.is_uncertain_name(name))
         };
         match predicate.tabling {
-            Tabling::Always | Tabling::Requested => return self.call_tabled(id),
+            Tabling::Always | Tabling::Shared | Tabling::Requested => return self.call_tabled(id),
             Tabling::IfUncertain if self.args.iter().any(is_uncertain_goal) => return self.call_tabled(id),
             _ if is_last && self.trace.is_none() => self.leave_frame(),
             _ => {}

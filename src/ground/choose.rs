@@ -18,7 +18,7 @@ impl Grounder<'_> {
             None => {
                 let values = self.store.args(key).to_vec();
                 let weights = self.weights(rule, &values).at(rule.span)?;
-                self.note_constants(key);
+                self.note_use(key);
                 self.note_learnable(number, &values, &weights);
                 self.graph.add_variable(number, key, weights)
             }

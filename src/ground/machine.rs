@@ -37,6 +37,8 @@ pub(super) struct Context {
     pub barrier: Option<(Barrier, u32, u32)>,
     /// Whether each proof of an answer counts, as it does directly under `findall`.
     pub lists_proofs: bool,
+    /// Whether its answers go straight to a query that keeps repeats.
+    pub keeps_repeats: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -94,8 +96,8 @@ pub struct Grounder<'p> {
     pub learnable: Graph,
     /// Whether tensors are placeholders, so that any use of their values must be refused.
     pub is_abstract: bool,
-    /// The constants that networks and choices have had as themselves, beside placeholders.
-    pub used_constants: HashSet<Term>,
+    /// All that networks and choices have had, in groundings with placeholders.
+    pub used_terms: HashSet<Term>,
     /// Whether anything here depends on the weights as they were when it was grounded.
     pub used_oracle: bool,
     pub pruning: Pruning,
@@ -138,7 +140,7 @@ impl<'p> Grounder<'p> {
             graph: Graph::default(),
             learnable: Graph::default(),
             is_abstract: false,
-            used_constants: HashSet::new(),
+            used_terms: HashSet::new(),
             used_oracle: false,
             pruning: Pruning::default(),
             trace: None,
@@ -213,7 +215,8 @@ impl<'p> Grounder<'p> {
     fn run_root(&mut self, goal: Term, is_distinct: bool) -> Result<Answers> {
         let width = self.store.slots(goal).into_iter().max().map_or(0, |last| last + 1);
         let table = self.tables.open(None, goal, width, is_distinct);
-        (self.context, self.start) = (Context { owner: table, ..Context::default() }, Instant::now());
+        (self.context, self.start) =
+            (Context { owner: table, keeps_repeats: !is_distinct, ..Context::default() }, Instant::now());
         self.frames.clear();
         self.frames.push(Frame::default());
         self.frame = 0;
@@ -393,6 +396,7 @@ impl<'p> Grounder<'p> {
     }
 
     fn raise_barrier(&mut self, barrier: Barrier) {
+        self.context.keeps_repeats = false;
         self.context.barrier = Some((barrier, self.choices.len() as u32 - 1, self.tables.unfinished.len() as u32));
     }
 

@@ -55,6 +55,7 @@ impl Grounder<'_> {
             proof_start: self.proof.len() as u32,
             notes_start: self.notes(),
             lists_proofs: false,
+            keeps_repeats: false,
             ..self.context
         };
     }
@@ -111,7 +112,7 @@ impl Grounder<'_> {
         let predicate = called.predicate.map(|id| self.world.database.predicate(id));
         let repeats = called.has_repeats && !called.is_cyclic;
         if let Some(predicate) = predicate.filter(|predicate| repeats && predicate.tabling != Tabling::Requested) {
-            if self.context.lists_proofs {
+            if self.context.lists_proofs || self.context.keeps_repeats && predicate.tabling == Tabling::Shared {
                 // The table has shown that the clauses end, so they can give Prolog's order and repeats.
                 let mut variables = std::mem::take(&mut self.args);
                 self.args = self

@@ -78,16 +78,13 @@ impl Grounder<'_> {
                 "bind its inputs in an earlier goal",
             ));
         }
-        self.note_constants(operation);
+        self.note_use(operation);
         Ok(Term::tensor(Handle::Lazy(operation)))
     }
 
-    pub(super) fn note_constants(&mut self, term: Term) {
+    pub(super) fn note_use(&mut self, term: Term) {
         if self.is_abstract {
-            self.store.walk(term, |part| {
-                self.used_constants.extend((part.as_int().is_some() || part.as_atom().is_some()).then_some(part));
-                true
-            });
+            self.store.walk(term, |part| self.used_terms.insert(part));
         }
     }
 

@@ -73,7 +73,7 @@ impl Opaque {
         let (mut args, mut names): (SmallVec<[Term; 6]>, _) = (args.into(), SmallVec::new());
         for (arg, _) in args.iter_mut().zip(&**opaque).filter(|each| *each.1) {
             let is_name = arg.as_int().is_some() || arg.as_atom().is_some() && *arg != Term::NIL;
-            if is_name && !grounder.used_constants.contains(arg) {
+            if is_name && !grounder.used_terms.contains(arg) {
                 *arg = Term::tensor(Handle::Input((filling.rows.len() + number_of(&mut names, *arg)) as u32));
             }
         }

@@ -211,10 +211,10 @@ impl<'p> Planner<'p> {
             without_tensors(&mut self.grounder.store, goal).filter(|_| !looks_at_weights).unzip();
         // An event has no answers, which would have to get their constants back.
         while let (Some(general), Some(filling), Question::Event) = (general, &filling, question) {
-            let (mut filling, used) = (filling.clone(), self.grounder.used_constants.len());
+            let (mut filling, used) = (filling.clone(), self.grounder.used_terms.len());
             let nameless = self.opaque.without_constants(&mut self.grounder, general, &mut filling)?;
             match filling.has_constants().then(|| self.shared(nameless, question, true)) {
-                Some(Ok(Some(_))) if self.grounder.used_constants.len() > used => {}
+                Some(Ok(Some(_))) if self.grounder.used_terms.len() > used => {}
                 Some(Ok(Some(shape))) => return Ok(Instance { shape, filling }),
                 Some(Err(fault)) if fault.cause == Cause::Stopped => return Err(fault),
                 // Any other fault comes again, and then names the constants.

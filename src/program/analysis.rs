@@ -70,7 +70,7 @@ fn table_where_calls_multiply(predicates: &mut [Predicate], calls: &[Vec<u32>], 
         if unfolded[id] > Some(MOST_UNFOLDED) && !predicates[id].is_ground_facts() {
             callees(id as u32).for_each(|callee| unfolded[callee as usize] = unfolded[id]);
             if predicates[id].tabling == Tabling::Never {
-                predicates[id].tabling = Tabling::Always;
+                predicates[id].tabling = Tabling::Shared;
             }
         }
     }

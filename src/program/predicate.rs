@@ -18,6 +18,8 @@ pub enum Tabling {
     Never,
     /// To share work and to end cycles. `findall` still sees each proof, where there are finitely many.
     Always,
+    /// Only to share work. Wherever repeats count, they are as they would be without it.
+    Shared,
     /// By `:- table`, so that answers never repeat.
     Requested,
     /// A higher-order predicate, tabled when it is handed an uncertain goal.

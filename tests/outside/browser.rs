@@ -1,5 +1,6 @@
 //! The report in a real browser, which is Chromium.
 
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 #[test]
@@ -16,9 +17,10 @@ fn the_report_has_its_figures_and_its_atoms_stay_text() {
         .unwrap();
     assert!(run.status.success());
     let mut browser = Command::new("chromium");
+    // Chromium refuses to start as root with its sandbox.
+    browser.args((folder.path().metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
     browser.args([
         "--headless",
-        "--no-sandbox",
         "--disable-background-networking",
         "--host-resolver-rules=MAP * ~NOTFOUND",
         "--dump-dom",

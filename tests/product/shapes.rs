@@ -39,7 +39,13 @@ fn a_fault_in_a_shared_grounding_names_the_example() {
 #[test]
 fn rules_that_share_others_are_not_unfolded() {
     let rule = |at| format!("p{}(X) :- p{at}(X), p{at}(X).  p{0}(X) :- p{at}(X), X > 1.\n", at + 1);
-    let text = "p0(1). p0(2). query(p80(_)). query(p80(3)).".to_string()
-        + &(0..80).map(|at| " ".to_string() + &rule(at)).collect::<String>();
+    let text = "p0(1). p0(2). query(p80(_)). query(p80(3)). ".to_string() + &(0..80).map(rule).collect::<String>();
     assert_eq!(run(&text).queries.iter().map(|own| own.value).collect::<Vec<_>>(), [1., 1., 0.]);
+}
+
+#[test]
+fn rules_that_share_their_work_still_give_an_example_for_each_solution() {
+    let rules = "t(0.5) :: heads.  yes(1).  yes(2).  ok(X) :- yes(X).  twice :- ok(_).";
+    let report = run(&format!("{rules} examples all {{ {} }} train {{ on = all. }}", "heads :- twice. ".repeat(600)));
+    assert_eq!(report.trainings[0].examples, 1200);
 }
