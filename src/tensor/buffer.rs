@@ -11,7 +11,7 @@ const LINE: usize = 16;
 
 thread_local! {
     /// With the sum of their lengths.
-static SPARE: RefCell<(VecDeque<Vec<f32>>, usize)> = const { RefCell::new((VecDeque::new(), 0)) };
+    static SPARE: RefCell<(VecDeque<Vec<f32>>, usize)> = const { RefCell::new((VecDeque::new(), 0)) };
 }
 
 /// Numbers that start on a cache line, in memory that is reused: the system's allocator would map and clear large

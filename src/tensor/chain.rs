@@ -16,6 +16,10 @@ pub struct Chain {
     pub output: Vec<usize>,
 }
 
+fn zeros(len: usize) -> Vec<f32> {
+    vec![0.; len]
+}
+
 impl Chain {
     /// One stage without weights, which keeps the shape of `x`.
     pub fn apply(kind: Kind, x: &Tensor, mode: Mode) -> Result<Tensor> {
@@ -63,9 +67,9 @@ impl Chain {
         }
         let (x, weights, count) = (rows.numbers, self.taped_weights(mode)?, rows.layout.count);
         let tiles = Tiles::new(self.clone(), rows.layout, x.track_op(), mode);
-        let values = with_values(&x, |x| tiles.forward(x))?;
+        let values = with_values(&x, |x| tiles.forward(x, zeros))?;
         let backward = move |dy: Vec<f32>| {
-            let dx = with_values(&x, |x| tiles.backward(x, &dy))?;
+            let dx = with_values(&x, |x| tiles.backward(x, &dy, zeros))?;
             let gradients = [(&x, dx), (&weights, tiles.chain.derived_gradient())];
             gradients.into_iter().filter_map(|(tensor, gradient)| Some(with_gradient(tensor, gradient?))).collect()
         };
@@ -86,7 +90,7 @@ impl CustomOp2 for Tiles {
         _: &Layout,
     ) -> candle_core::Result<(CpuStorage, Shape)> {
         let shape = [&[self.output.count], &self.chain.output[..]].concat();
-        Ok((CpuStorage::F32(self.forward(contiguous_values(x, layout)?)), shape.into()))
+        Ok((CpuStorage::F32(self.forward(contiguous_values(x, layout)?, zeros)), shape.into()))
     }
 
     fn bwd(
@@ -96,7 +100,7 @@ impl CustomOp2 for Tiles {
         _: &Tensor,
         dy: &Tensor,
     ) -> candle_core::Result<(Option<Tensor>, Option<Tensor>)> {
-        let dx = with_values(x, |x| with_values(dy, |dy| self.backward(x, dy)))??;
+        let dx = with_values(x, |x| with_values(dy, |dy| self.backward(x, dy, zeros)))??;
         let derived = self.chain.derived_gradient().map(|all| Tensor::new(all, &Device::Cpu));
         Ok((dx.map(|dx| Tensor::from_vec(dx, x.shape(), &Device::Cpu)).transpose()?, derived.transpose()?))
     }

@@ -5,7 +5,6 @@ use super::cell::Cell;
 use super::chain::Chain;
 use super::function::concatenate;
 use super::membership::Placed;
-use super::normalise::batch_norm;
 use super::rows::{Layout, Rows};
 use super::slab::columns;
 use super::stage::{Kind, Owner, stages};
@@ -34,7 +33,6 @@ enum Fused {
 
 enum Block {
     Fused(Fused),
-    BatchNorm(usize),
     Nearest(Arc<Nearest>),
     Embedding(Lookup),
     Cell(Cell),
@@ -53,7 +51,8 @@ enum Block {
 impl Block {
     fn mixes_rows(&self) -> bool {
         match self {
-            Block::BatchNorm(_) | Block::Module(..) => true,
+            Block::Fused(Fused::Layers(run, _)) => run.iter().any(|own| matches!(own.1, Layer::BatchNorm)),
+            Block::Module(..) => true,
             Block::Named(network) => network.mixes_rows,
             Block::Each(inner) => inner.iter().any(Block::mixes_rows),
             Block::Residual(both) => both.iter().flatten().any(Block::mixes_rows),
@@ -102,7 +101,6 @@ fn blocks(layers: Vec<Layer>, count: &mut usize, owner: Owner) -> Result<Vec<Blo
             Layer::Module(own) => Block::Module(*count, own),
             Layer::Planes(own) => Block::Planes(own),
             Layer::Frozen(inner) => Block::Frozen(blocks(inner, count, owner)?),
-            Layer::BatchNorm => Block::BatchNorm(*count),
             Layer::Cell(kind, size) => Block::Cell(Cell::new(kind, size, *count, owner)?),
             Layer::Embedding(size, deviation) => {
                 let name = owner.name(*count, "embedding");
@@ -199,7 +197,6 @@ impl Network {
                     one(self.chain(fused, &rows, mode)?.forward(rows, mode)?)
                 }
                 Block::Nearest(nearest) => one(nearest.forward(&joined(inputs)?)?),
-                Block::BatchNorm(number) => one(batch_norm(&joined(inputs)?, *number, owner, mode)?),
                 Block::Cell(cell) => {
                     one(cell.plain(&inputs.into_iter().map(Input::into_tensor).collect::<Result<Vec<_>>>()?, mode)?)
                 }
@@ -264,8 +261,9 @@ impl Network {
             match block {
                 Block::Fused(Fused::Layers(_, built)) => {
                     let built = built.lock().unwrap_or_else(PoisonError::into_inner);
+                    let stages = built.iter().take(1).flat_map(|chain| &chain.stages);
                     let pairs =
-                        built.iter().take(1).flat_map(|chain| &chain.stages).flat_map(|stage| &stage.parameters);
+                        stages.filter(|own| !matches!(own.kind, Kind::Normalise(_))).flat_map(|own| &own.parameters);
                     penalised = pairs.map(|[weights, _]| weights.tensor(learns)).collect::<Result<_>>()?;
                 }
                 Block::Fused(Fused::Membership(number, function, met)) if let Some(&width) = met.get() => {
@@ -313,9 +311,9 @@ impl Network {
         let (is_tracked, shape) = (x.is_tracked || chain.learns(mode), chain.output.clone());
         let tiles =
             Tiles::new(chain.clone(), Layout::plain(x.numbers.len() / x.width(), &chain.input), x.is_tracked, mode);
-        let numbers = Buffer::from(tiles.forward(&x.numbers));
+        let numbers = tiles.forward(&x.numbers, Buffer::zeroed);
         let backward = move |_: &[f32], dy: Buffer| {
-            tiles.backward(&x.numbers, &dy).map(|dx| columns(dx.into(), &widths)).unwrap_or_default()
+            tiles.backward(&x.numbers, &dy, Buffer::zeroed).map(|dx| columns(dx, &widths)).unwrap_or_default()
         };
         Ok(Some((Slab { numbers, shape, is_tracked }, is_tracked.then(|| Box::new(backward) as SlabBackward))))
     }

@@ -1,11 +1,10 @@
 //! Batch normalisation, whose running statistics are state that no gradient moves.
 
-use super::kernels::{add_to, vectorised};
-use super::loss::through;
+use super::kernels::{Gradients, add_to, vectorised};
 use super::stage::Owner;
-use super::{Kernels, Mode, Parameter, parallel, with_values};
+use super::{Parameter, parallel, with_values};
 use crate::diagnostic::Result;
-use candle_core::Tensor;
+use candle_core::{Device, Tensor};
 use std::sync::Arc;
 
 const MOMENTUM: f32 = 0.1;
@@ -52,8 +51,9 @@ impl Runs {
     }
 
     /// `p * a + q * b + r`, with each channel's own `[p, q, r]`.
-    fn mixed(self, a: &[f32], b: &[f32], factors: &[[f32; 3]]) -> Vec<f32> {
-        let (mut out, share) = (vec![0.; a.len()], SHARE.next_multiple_of(self.channels * self.len));
+    fn mixed(self, a: &[f32], b: &[f32], factors: impl Fn(usize) -> [f32; 3], out: &mut [f32]) {
+        let factors: Vec<[f32; 3]> = (0..self.channels).map(factors).collect();
+        let share = SHARE.next_multiple_of(self.channels * self.len);
         parallel::for_each(out.chunks_mut(share).zip(a.chunks(share).zip(b.chunks(share))), |(out, (a, b))| {
             let runs = out.chunks_mut(self.len).zip(a.chunks(self.len).zip(b.chunks(self.len)));
             vectorised(
@@ -65,70 +65,99 @@ impl Runs {
                 },
             )
         });
-        out
     }
-}
-
-/// Normalises each channel of images, or each number of vectors.
-pub fn batch_norm(x: &Tensor, number: usize, owner: Owner, mode: Mode) -> Result<Tensor> {
-    let channels = x.dims().get(1).copied().unwrap_or(1);
-    let make = |part: &str, start: f64| {
-        owner.parameters.dense(&owner.name(number, part), owner.network, &[channels], |_, _| start)
-    };
-    let (weights, running) = ([make("weight", 1.)?, make("bias", 0.)?], [make("mean", 0.)?, make("variance", 1.)?]);
-    let (samples, learns) = (x.elem_count() / channels, mode.trains(owner.network));
-    // One sample has no spread, so it is normalised as in testing.
-    let (runs, count, is_measured) =
-        (Runs { channels, len: samples / x.dim(0)? }, samples as f32, learns && samples > 1);
-    let mut statistics = running.each_ref().map(|own| own.values().numbers.clone());
-    if is_measured {
-        statistics = with_values(x, |x| {
-            let means = runs.sums(x, x, |_, x, _| x / count);
-            let variances = runs.sums(x, x, |channel, x, _| (x - means[channel]).powi(2) / count);
-            [means, variances]
-        })?;
-        for ((running, seen), factor) in running.iter().zip(&statistics).zip([1., count / (count - 1.)]) {
-            running
-                .values_mut()
-                .numbers
-                .iter_mut()
-                .zip(seen)
-                .for_each(|(old, new)| *old += MOMENTUM * (new * factor - *old));
-        }
-    }
-    if mode.kernels != Kernels::Fused {
-        return plain(x, &weights, (!is_measured).then_some(&running), learns);
-    }
-    let ([means, variances], [scales, shifts]) =
-        (statistics, weights.each_ref().map(|own| own.values().numbers.clone()));
-    let inverses: Vec<f32> = variances.iter().map(|variance| (variance + EPSILON).sqrt().recip()).collect();
-    let factors = |at: usize| [scales[at] * inverses[at], 0., shifts[at] - means[at] * scales[at] * inverses[at]];
-    let y = with_values(x, |x| runs.mixed(x, x, &(0..channels).map(factors).collect::<Vec<_>>()))?;
-    let backward = move |x: &[f32], dy: &[f32]| {
-        let slopes =
-            [runs.sums(x, dy, |at, x, dy| dy * (x - means[at]) * inverses[at]), runs.sums(dy, dy, |_, dy, _| dy)];
-        for (parameter, slopes) in weights.iter().zip(&slopes).filter(|_| learns) {
-            add_to(&mut parameter.gradient_of(&[0]).numbers, slopes);
-        }
-        let factors = |at: usize| {
-            let (own, share) = (scales[at] * inverses[at], f32::from(is_measured) / count);
-            let of_spread = own * share * slopes[0][at] * inverses[at];
-            [own, -of_spread, of_spread * means[at] - own * share * slopes[1][at]]
-        };
-        Ok(runs.mixed(dy, x, &(0..channels).map(factors).collect::<Vec<_>>()))
-    };
-    through(x, y, x.dims().to_vec(), learns, backward)
 }
 
 type Pair = [Arc<Parameter>; 2];
 
-fn plain(x: &Tensor, [scale, shift]: &Pair, running: Option<&Pair>, learns: bool) -> Result<Tensor> {
-    let (grouped, column) = (x.reshape((x.dim(0)?, scale.width(), ()))?, |tensor: Tensor| tensor.reshape((1, (), 1)));
-    let mean =
-        if let Some([means, _]) = running { column(means.tensor(false)?)? } else { grouped.mean_keepdim((0, 2))? };
-    let centred = grouped.broadcast_sub(&mean)?;
-    let variance =
-        if let Some([_, own]) = running { column(own.tensor(false)?)? } else { centred.sqr()?.mean_keepdim((0, 2))? };
-    let factor = (column(scale.tensor(learns)?)? / (variance + f64::from(EPSILON))?.sqrt()?)?;
-    Ok(centred.broadcast_mul(&factor)?.broadcast_add(&column(shift.tensor(learns)?)?)?.reshape(x.shape())?)
+/// Normalises each channel of images, or each number of vectors.
+pub struct Normaliser {
+    runs: Runs,
+    /// The means and the variances.
+    running: Pair,
+}
+
+/// What one batch is normalised by.
+#[derive(Default)]
+pub struct Statistics {
+    means: Vec<f32>,
+    /// Of the standard deviations.
+    inverses: Vec<f32>,
+    /// Whether they are the batch's own.
+    is_measured: bool,
+}
+
+impl Normaliser {
+    /// With its scales and its shifts.
+    pub fn new(shape: &[usize], number: usize, owner: Owner) -> Result<(Normaliser, Pair)> {
+        let runs = Runs { channels: shape.first().copied().unwrap_or(1), len: shape.iter().skip(1).product() };
+        let make = |part: &str, start: f64| {
+            owner.parameters.dense(&owner.name(number, part), owner.network, &[runs.channels], |_, _| start)
+        };
+        let running = [make("mean", 0.)?, make("variance", 1.)?];
+        Ok((Normaliser { runs, running }, [make("weight", 1.)?, make("bias", 0.)?]))
+    }
+
+    /// Where it learns, this also moves the running statistics.
+    fn statistics(&self, x: &[f32], learns: bool) -> Statistics {
+        let (runs, count) = (self.runs, (x.len() / self.runs.channels) as f32);
+        // One sample has no spread, so it is normalised as in testing.
+        let (is_measured, mut both) =
+            (learns && count > 1., self.running.each_ref().map(|own| own.values().numbers.clone()));
+        if is_measured {
+            let means = runs.sums(x, x, |_, x, _| x / count);
+            let variances = runs.sums(x, x, |channel, x, _| (x - means[channel]).powi(2) / count);
+            both = [means, variances];
+            for ((running, seen), factor) in self.running.iter().zip(&both).zip([1., count / (count - 1.)]) {
+                let numbers = &mut running.values_mut().numbers;
+                numbers.iter_mut().zip(seen).for_each(|(old, new)| *old += MOMENTUM * (new * factor - *old));
+            }
+        }
+        let [means, variances] = both;
+        Statistics {
+            means,
+            inverses: variances.iter().map(|own| (own + EPSILON).sqrt().recip()).collect(),
+            is_measured,
+        }
+    }
+
+    pub fn forward(&self, x: &[f32], [scales, shifts]: [&[f32]; 2], learns: bool, y: &mut [f32]) -> Statistics {
+        let statistics = self.statistics(x, learns);
+        let factor = |at: usize| scales[at] * statistics.inverses[at];
+        self.runs.mixed(x, x, |at| [factor(at), 0., shifts[at] - statistics.means[at] * factor(at)], y);
+        statistics
+    }
+
+    pub fn backward(
+        &self,
+        [x, scales, dy]: [&[f32]; 3],
+        Statistics { means, inverses, is_measured }: &Statistics,
+        gradients: Option<Gradients>,
+        dx: Option<&mut [f32]>,
+    ) {
+        let (runs, share) = (self.runs, f32::from(*is_measured) / (x.len() / self.runs.channels) as f32);
+        let slopes =
+            [runs.sums(x, dy, |at, x, dy| dy * (x - means[at]) * inverses[at]), runs.sums(dy, dy, |_, dy, _| dy)];
+        gradients.into_iter().flatten().zip(&slopes).for_each(|(sums, own)| add_to(sums, own));
+        let factors = |at: usize| {
+            let own = scales[at] * inverses[at];
+            let of_spread = own * share * slopes[0][at] * inverses[at];
+            [own, -of_spread, of_spread * means[at] - own * share * slopes[1][at]]
+        };
+        dx.into_iter().for_each(|dx| runs.mixed(dy, x, factors, dx));
+    }
+
+    pub fn plain(&self, x: &Tensor, [scales, shifts]: [Tensor; 2], learns: bool) -> Result<Tensor> {
+        let statistics = with_values(&x.to_device(&Device::Cpu)?, |x| self.statistics(x, learns))?;
+        let (grouped, shape) = (x.reshape((x.dim(0)?, self.runs.channels, ()))?, (1, self.runs.channels, 1));
+        let known = |numbers: &[f32]| Tensor::from_slice(numbers, shape, x.device());
+        let means = if statistics.is_measured { grouped.mean_keepdim((0, 2))? } else { known(&statistics.means)? };
+        let centred = grouped.broadcast_sub(&means)?;
+        let inverses = match statistics.is_measured {
+            true => (centred.sqr()?.mean_keepdim((0, 2))? + f64::from(EPSILON))?.sqrt()?.recip()?,
+            false => known(&statistics.inverses)?,
+        };
+        let scaled = centred.broadcast_mul(&(scales.reshape(shape)? * inverses)?)?;
+        Ok(scaled.broadcast_add(&shifts.reshape(shape)?)?.reshape(x.shape())?)
+    }
 }

@@ -3,8 +3,13 @@
 use super::buffer::Buffer;
 use super::kernels::panel::PANEL;
 use super::kernels::{Gradients, softmax, softmax_backward};
+use super::normalise::Statistics;
+use super::parallel;
 use super::stage::{Kind, Stage, dropout_factor};
 use crate::random::Stream;
+
+/// The numbers of an activation that a thread takes at a time.
+const SHARE: usize = 1 << 17;
 
 pub struct Pass<'a> {
     pub stages: &'a [Stage],
@@ -12,6 +17,7 @@ pub struct Pass<'a> {
     pub weights: &'a [[&'a [f32]; 2]],
     /// Absent outside training.
     pub random: Option<Stream>,
+    pub learns: bool,
     /// The position of these rows in the batch.
     pub rows: std::ops::Range<usize>,
     /// Whether the numbers are in panels.
@@ -26,6 +32,7 @@ pub struct Kept {
     /// Empty if the next stage has overwritten it.
     pub output: Buffer,
     corners: Vec<u8>,
+    statistics: Statistics,
 }
 
 impl Kind {
@@ -77,6 +84,7 @@ impl Pass<'_> {
                 _ => Buffer::dirty(len),
             };
             let (x, mut corners) = (kept.last().map_or(input, |previous| &previous.output), Vec::new());
+            let mut statistics = Statistics::default();
             match &stage.kind {
                 Kind::Dense(dense) if self.in_panels => dense.forward_panels(x, weights, &mut y),
                 Kind::Dense(dense) => dense.forward(x, weights, &mut y),
@@ -85,16 +93,17 @@ impl Pass<'_> {
                     convolution.forward(x, weights, &mut y, &mut corners);
                 }
                 Kind::Pool(pool) => pool.forward(x, &mut y),
-                Kind::Activation(activation) => activation.apply(&mut y),
+                Kind::Activation(activation) => parallel::for_each(y.chunks_mut(SHARE), |y| activation.apply(y)),
                 Kind::Softmax => softmax(&mut y, stage.output.last().copied().unwrap_or(1)),
                 Kind::Dropout(rate) => self.drop_out(at, *rate, &mut y),
                 Kind::Standardize(standard) => standard.apply(&mut y, self.run()),
                 Kind::Field(field) => field.forward(x, weights, &mut y),
+                Kind::Normalise(layer) => statistics = layer.forward(x, weights, self.learns, &mut y),
             }
             if !keeps {
                 kept.clear();
             }
-            kept.push(Kept { output: y, corners });
+            kept.push(Kept { output: y, corners, statistics });
         }
         kept
     }
@@ -122,11 +131,16 @@ impl Pass<'_> {
                     layer.backward([x, weights[0], &dy], &kept[at].corners, gradients, dx.as_deref_mut())
                 }
                 Kind::Pool(pool) => pool.backward([x, y, &dy], dx.as_deref_mut()?),
-                Kind::Activation(activation) => activation.backward(y, &mut dy),
+                Kind::Activation(activation) => {
+                    parallel::for_each(y.chunks(SHARE).zip(dy.chunks_mut(SHARE)), |(y, dy)| activation.backward(y, dy))
+                }
                 Kind::Softmax => softmax_backward(y, &mut dy, stage.output.last().copied().unwrap_or(1)),
                 Kind::Dropout(rate) => self.drop_out(at, *rate, &mut dy),
                 Kind::Standardize(standard) => standard.backward(&mut dy, self.run()),
                 Kind::Field(field) => field.backward([x, y, &dy], weights, gradients, dx.as_deref_mut()),
+                Kind::Normalise(layer) => {
+                    layer.backward([x, weights[0], &dy], &kept[at].statistics, gradients, dx.as_deref_mut())
+                }
             }
             if !goes_on {
                 return None;

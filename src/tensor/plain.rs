@@ -71,6 +71,7 @@ fn apply(stage: &Stage, x: &Tensor, learns: bool, random: Option<Stream>) -> Res
             x.broadcast_sub(&means?)?.broadcast_mul(&factors?)?
         }
         Kind::Field(layer) => field(layer, x, [parameter(0)?, parameter(1)?])?,
+        Kind::Normalise(normaliser) => normaliser.plain(x, [parameter(0)?, parameter(1)?], learns)?,
         Kind::Dropout(rate) => {
             let factor = |position| random.map_or(1., |random| dropout_factor(random, *rate, position));
             (x * Tensor::from_vec((0..x.elem_count()).map(factor).collect(), x.shape(), x.device())?)?

@@ -1,6 +1,7 @@
 //! Layers with their sizes worked out and their weights attached.
 
 use super::kernels::{Convolution, Dense, Field, Geometry, Pool};
+use super::normalise::Normaliser;
 use super::{Activation, Layer, Parameter, Parameters, Pooling, Standard, Window};
 use crate::diagnostic::{Result, fault};
 use crate::random::Stream;
@@ -19,6 +20,7 @@ pub enum Kind {
     Dropout(f32),
     Standardize(Standard),
     Field(Field),
+    Normalise(Normaliser),
 }
 
 pub struct Stage {
@@ -123,6 +125,10 @@ pub fn stages(layers: &[(usize, Layer)], mut shape: Vec<usize>, owner: Owner) ->
                 return Err(fault(message, "give its goal the same kind of points"));
             }
             Layer::Standardize(ref standard) => (Kind::Standardize(standard.kept(number, owner)?), None, shape.clone()),
+            Layer::BatchNorm => {
+                let (normaliser, parameters) = Normaliser::new(&shape, number, owner)?;
+                (Kind::Normalise(normaliser), Some(parameters), shape.clone())
+            }
             Layer::Softmax => (Kind::Softmax, None, shape.clone()),
             Layer::Dropout(rate) => (Kind::Dropout(rate), None, shape.clone()),
             Layer::Reshape(ref wanted)

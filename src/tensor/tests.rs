@@ -122,7 +122,12 @@ fn tall_batches_agree_with_the_plain_form() {
 
 #[test]
 fn wide_layers_agree_with_the_plain_form() {
-    Case::new(vec![Layer::Linear(530), Layer::Linear(601)], &[5, 520]).assert_forms_agree("wide");
+    Case::new(vec![Layer::Linear(530), Layer::Linear(601)], &[35, 520]).assert_forms_agree("wide");
+    Case::new(
+        vec![Layer::Linear(3), Layer::Activation(Activation::Tanh), Layer::BatchNorm, Layer::Linear(2)],
+        &[700, 5],
+    )
+    .assert_forms_agree("tall and normalised");
     Case::new(vec![conv(13, 3, 1, 1), conv(7, 3, 2, 1)], &[9, 12, 6, 7]).assert_forms_agree("many channels");
 }
 

@@ -9,7 +9,7 @@ use super::rows::Layout;
 use super::stage::Kind;
 use super::{Mode, parallel};
 use crate::random::Stream;
-use std::ops::Range;
+use std::ops::{DerefMut, Range};
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// A tile has about this many numbers in all its stages, so that they stay in the cache.
@@ -56,7 +56,8 @@ impl Tiles {
         let breadth =
             chain.stages.iter().map(|stage| stage.output.iter().product::<usize>()).sum::<usize>() + input.width();
         let weights: usize = chain.parameters().map(|parameter| parameter.width()).sum();
-        let is_tall = count >= TALL && (1..=NARROW).contains(&weights);
+        let is_whole = learns && kinds().any(|kind| matches!(kind, Kind::Normalise(_)));
+        let is_tall = !is_whole && count >= TALL && (1..=NARROW).contains(&weights);
         // Wide outputs fill the SIMD lanes as they are.
         let fills_lanes = |kind: &Kind| match kind {
             Kind::Dense(dense) => dense.outputs.is_multiple_of(PANEL) && dense.inputs >= PANEL,
@@ -64,7 +65,7 @@ impl Tiles {
         };
         let in_panels = kinds().any(|kind| matches!(kind, Kind::Field(_)))
             || is_tall && kinds().all(Kind::works_on_panels) && !kinds().all(fills_lanes);
-        let is_tiled = input.is_spread() || is_tall || in_panels;
+        let is_tiled = input.is_spread() && !is_whole || is_tall || in_panels;
         let share = if is_tiled { count.div_ceil(SHARES).max(TALL / 2).next_multiple_of(PANEL) } else { count.max(1) };
         let most = (TILE / breadth).clamp(if in_panels || is_tall { PANEL } else { TALL / 2 }, 1024);
         Tiles {
@@ -105,6 +106,7 @@ impl Tiles {
             stages,
             weights,
             random: self.random,
+            learns: self.learns,
             rows: 0..0,
             in_panels: self.in_panels,
             transposed: &transposed.collect::<Vec<_>>(),
@@ -121,9 +123,10 @@ impl Tiles {
         if gathered.is_empty() { &x[self.input.reach(rows)] } else { gathered }
     }
 
-    pub fn forward(&self, x: &[f32]) -> Vec<f32> {
+    /// `zeros` makes the memory for the result.
+    pub fn forward<T: DerefMut<Target = [f32]>>(&self, x: &[f32], zeros: fn(usize) -> T) -> T {
         let (width, mut kept) = (self.output.width(), self.shares().map(|_| Vec::new()).collect::<Vec<Vec<Tile>>>());
-        let mut output = vec![0.; self.output.count * width];
+        let mut output = zeros(self.output.count * width);
         self.with_pass(false, |pass| {
             let shares = self.shares().zip(output.chunks_mut((self.share * width).max(1))).zip(&mut kept);
             parallel::for_each(shares, |((share, output), kept)| {
@@ -141,15 +144,16 @@ impl Tiles {
     }
 
     /// Gives the gradient of the numbers that the share reads, if that is wanted.
-    fn backward_share(
+    fn backward_share<T: DerefMut<Target = [f32]>>(
         &self,
         pass: &Pass,
         [x, dy]: [&[f32]; 2],
         (share, kept): (Range<usize>, Vec<Tile>),
         sinks: &mut [Option<Gradients>],
-    ) -> Vec<f32> {
+        zeros: fn(usize) -> T,
+    ) -> T {
         let (reach, mut kept) = (self.input.reach(share.clone()), kept.into_iter());
-        let mut dx = vec![0.; if self.wants_input { reach.len() } else { 0 }];
+        let mut dx = zeros(if self.wants_input { reach.len() } else { 0 });
         for rows in pieces(share, self.tile) {
             let (pass, mut gathered) = (Pass { rows: rows.clone(), ..*pass }, Buffer::default());
             let tile = kept.next().unwrap_or_else(|| self.tile(&pass, x, true));
@@ -165,7 +169,7 @@ impl Tiles {
     }
 
     /// Adds to the gradients of the weights. Gives that of the input, if it is wanted.
-    pub fn backward(&self, x: &[f32], dy: &[f32]) -> Option<Vec<f32>> {
+    pub fn backward<T: DerefMut<Target = [f32]>>(&self, x: &[f32], dy: &[f32], zeros: fn(usize) -> T) -> Option<T> {
         (self.learns || self.wants_input).then_some(())?;
         let learning = || self.chain.stages.iter().map(|stage| stage.parameters.as_ref().filter(|_| self.learns));
         let mut totals: Vec<_> =
@@ -176,18 +180,18 @@ impl Tiles {
         kept.resize_with(self.shares().len(), Vec::new);
         if let [only] = &mut kept[..] {
             let share = (0..self.input.count, std::mem::take(only));
-            return Some(self.with_pass(true, |pass| self.backward_share(pass, [x, dy], share, &mut totals)))
+            return Some(self.with_pass(true, |pass| self.backward_share(pass, [x, dy], share, &mut totals, zeros)))
                 .filter(|_| self.wants_input);
         }
-        let mut results: Vec<(Sums, Vec<f32>)> = self.shares().map(|_| Default::default()).collect();
+        let mut results: Vec<(Sums, Buffer)> = self.shares().map(|_| Default::default()).collect();
         self.with_pass(true, |pass| {
             parallel::for_each(self.shares().zip(kept).zip(&mut results), |(share, (own, dx))| {
                 *own = learning().map(|pair| Some(pair?.each_ref().map(|each| Buffer::zeroed(each.width())))).collect();
                 let sinks = own.iter_mut().map(|pair| Some(pair.as_mut()?.each_mut().map(|each| &mut each[..])));
-                *dx = self.backward_share(pass, [x, dy], share, &mut sinks.collect::<Vec<_>>());
+                *dx = self.backward_share(pass, [x, dy], share, &mut sinks.collect::<Vec<_>>(), Buffer::zeroed);
             })
         });
-        let mut dx = vec![0.; if self.wants_input { x.len() } else { 0 }];
+        let mut dx = zeros(if self.wants_input { x.len() } else { 0 });
         for (share, (own, part)) in self.shares().zip(results) {
             let pairs = totals.iter_mut().flatten().flatten().zip(own.iter().flatten().flatten());
             pairs.for_each(|(total, own)| add_to(total, own));

@@ -129,12 +129,32 @@ impl<'a, T: Factor> Product<'a, T> {
         }
     }
 
+    /// The transposed product, which reads a large right side that is stored transposed where it lies.
+    fn run_turned(self) {
+        let Product { out, left, right, columns, inner, accumulates } = self;
+        let rows = out.len() / columns;
+        let turned: Vec<T> =
+            (0..inner * rows).map(|at| left.values[at % rows * left.row + at / rows * left.column]).collect();
+        let (mut result, left, right) = (vec![T::zero(); out.len()], right.transposed(), Matrix::new(&turned, rows));
+        let product = Product { out: &mut result, left, right, columns: rows, inner, accumulates: false };
+        parallel::for_each(product.pieces().collect::<Vec<_>>().into_iter(), Product::run);
+        for (number, row) in out.chunks_exact_mut(columns).enumerate() {
+            let own = result[number..].iter().step_by(rows);
+            row.iter_mut().zip(own).for_each(|(out, &own)| *out = if accumulates { *out + own } else { own });
+        }
+    }
+
     pub fn run_all(products: impl IntoIterator<Item = Self>) {
         let mut pieces = smallvec::SmallVec::<[Self; 2]>::new();
         for product in products {
             let is_wide = product.columns.min(product.inner) >= WIDE.max(product.out.len() / product.columns);
             if is_wide && !product.suits_unpacked() && product.work() >= 4 * PIECE {
-                product.run_by_columns();
+                let rows = product.out.len() / product.columns;
+                if product.right.row == 1 && rows >= PIECE_SIDE && rows * product.inner <= PIECE {
+                    product.run_turned();
+                } else {
+                    product.run_by_columns();
+                }
             } else {
                 pieces.extend(product.pieces());
             }
