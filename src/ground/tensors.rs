@@ -7,6 +7,7 @@ use crate::limits::deeper;
 use crate::syntax::{Writer, show};
 use crate::tensor::Function;
 use crate::term::{Handle, Number, Symbol, Term, arithmetic};
+use smallvec::SmallVec;
 
 impl Grounder<'_> {
     /// What `is/2` gives: a number or a tensor.
@@ -24,43 +25,52 @@ impl Grounder<'_> {
     /// Like `evaluate`, without the rounding of floats.
     pub(super) fn evaluate_exactly(&mut self, expression: Term, base: usize) -> Result<Term> {
         let live = self.heap.instantiate(&self.store, expression, base);
-        self.variables.clear();
-        let stored = self.heap.freeze(&mut self.store, live, &mut self.variables)?;
-        if !stored.is_ground() {
-            return Err(fault(
-                "arithmetic met an unbound variable",
-                "bind each variable of the expression in an earlier goal",
-            ));
-        }
-        self.reduce_expression(stored)
+        self.reduce_expression(live, 0)
     }
 
-    fn reduce_expression(&mut self, expression: Term) -> Result<Term> {
+    /// A part of an expression, as it is written.
+    fn stored_operand(&mut self, live: Term) -> Result<Term> {
+        self.variables.clear();
+        Some(self.heap.freeze(&mut self.store, live, &mut self.variables)?)
+            .filter(|stored| stored.is_ground())
+            .ok_or_else(arithmetic::unbound)
+    }
+
+    fn random(&mut self, key: Term) -> Result<Term> {
+        let (key, mut holds_placeholder) = (self.stored_operand(key)?, false);
+        self.store.walk(key, |part| {
+            holds_placeholder |= part.as_tensor().is_some();
+            self.is_abstract
+        });
+        if self.is_abstract && holds_placeholder {
+            return Err(needs_actual_tensors());
+        }
+        let text = Writer::quoted(&self.store, self.world.operators).text(key);
+        Ok(self.store.float(self.world.random.named("random").named(&text).uniform(0)))
+    }
+
+    /// It works on the live term, since whatever is stored stays.
+    fn reduce_expression(&mut self, expression: Term, depth: usize) -> Result<Term> {
+        let expression = self.heap.resolve(expression);
         if let Some(number) = arithmetic::evaluate(&self.heap, &self.store, expression, 0)? {
             return Ok(self.store.number(&number));
         }
-        let Some((name, args)) = self.store.callable(expression) else { return Ok(expression) };
-        let mut args = args.to_vec();
+        let Some((name, args)) = self.heap.callable(&self.store, expression) else { return Ok(expression) };
+        let (mut args, depth) = (SmallVec::<[Term; 4]>::from_slice(args), depth + usize::from(!expression.is_ground()));
+        self.heap.check_path(depth)?;
         match (name.text(), &args[..]) {
-            ("random", &[key]) => {
-                let mut holds_placeholder = false;
-                self.store.walk(key, |part| {
-                    holds_placeholder |= self.is_abstract && part.as_tensor().is_some();
-                    true
-                });
-                let text = Writer::quoted(&self.store, self.world.operators).text(key);
-                let value = self.world.random.named("random").named(&text).uniform(0);
-                return if holds_placeholder { Err(needs_actual_tensors()) } else { Ok(self.store.float(value)) };
+            ("random", &[key]) => return self.random(key),
+            ("tensor" | "t", _) => {
+                let args = args.iter().map(|&arg| self.stored_operand(arg)).collect::<Result<Vec<_>>>()?;
+                return self.lazy(name, &args);
             }
-            ("tensor" | "t", _) => return self.lazy(name, &args),
             _ => {}
         }
         for arg in &mut args {
-            *arg = deeper(|| self.reduce_expression(*arg))?;
+            *arg = deeper(|| self.reduce_expression(*arg, depth))?;
         }
-        if args.iter().all(|arg| arg.as_tensor().is_none()) {
-            let on_numbers = self.store.compound(name, &args);
-            return self.reduce_expression(on_numbers);
+        if let Some(numbers) = args.iter().map(|&arg| self.store.as_number(arg)).collect::<Option<SmallVec<[_; 2]>>>() {
+            return Ok(self.store.number(&arithmetic::apply(name, &numbers)?));
         }
         if let ("float", &[tensor]) = (name.text(), &args[..]) {
             let number = self.force(tensor, 0)?;

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 #[derive(Clone, Default)]
 pub struct Filling {
     pub rows: SmallVec<[(u32, u32); 4]>,
-    constants: Box<[Constant]>,
+    constants: SmallVec<[Constant; 3]>,
 }
 
 impl Filling {

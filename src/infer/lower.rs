@@ -4,63 +4,74 @@ use super::Learners;
 use crate::diagnostic::{Result, Span, fault};
 use crate::limits::deeper;
 use crate::syntax::{Operators, Writer, show};
-use crate::tensor::{Constant, Function, Initial, Link, NodeId, Operation, Slice, SourceRef, TensorGraph};
+use crate::tensor::{Constant, Function, Initial, Leaf, Link, NodeId, Operation, Slice, SourceRef, TensorGraph};
 use crate::term::{Handle, Number, Store, Symbol, Term, View};
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
-pub struct Lowering<'a> {
-    pub graph: TensorGraph,
-    /// The clause being lowered, for faults that show only when the graph runs.
-    pub span: Option<Span>,
-    store: &'a Store,
-    learners: &'a dyn Learners,
+/// What has been lowered into a graph. Equal terms are one word, so they become one node.
+#[derive(Default)]
+pub struct Known {
     nodes: HashMap<Term, NodeId>,
+    /// For a leaf, a node that has its value and is computed.
+    copies: HashMap<NodeId, NodeId>,
     networks: HashMap<(Term, Option<Term>), SourceRef>,
 }
 
+pub struct Lowering<'a> {
+    pub graph: &'a mut TensorGraph,
+    /// The clause being lowered, for faults that show only when the graph runs.
+    pub span: Option<Span>,
+    known: &'a mut Known,
+    store: &'a Store,
+    learners: &'a dyn Learners,
+}
+
 impl<'a> Lowering<'a> {
-    pub fn new(store: &'a Store, learners: &'a dyn Learners) -> Self {
-        Lowering {
-            graph: TensorGraph::default(),
-            span: None,
-            store,
-            learners,
-            nodes: HashMap::new(),
-            networks: HashMap::new(),
-        }
+    pub fn new(store: &'a Store, learners: &'a dyn Learners, graph: &'a mut TensorGraph, known: &'a mut Known) -> Self {
+        Lowering { graph, span: None, known, store, learners }
     }
 
-    /// The node whose numbers are those of a tensor term.
+    /// The node whose numbers are those of a tensor term. It is sure to be computed, as a leaf is not.
     pub fn output(&mut self, term: Term) -> Result<NodeId> {
         let node = self.node(term)?;
-        Ok(self.graph.computed(node, self.span))
+        if self.graph.depth(node) > 0 {
+            return Ok(node);
+        }
+        let step = self.graph.step(&Operation::Function(Function::Identity), self.span);
+        Ok(*self.known.copies.entry(node).or_insert_with(|| self.graph.apply(step, &[node])))
     }
 
     /// A tensor's or a constant's own node.
     pub fn node(&mut self, term: Term) -> Result<NodeId> {
-        if let Some(&node) = self.nodes.get(&term) {
+        if let Some(&node) = self.known.nodes.get(&term) {
             return Ok(node);
         }
-        let (operation, operands) = self.operation(term)?;
-        let operands = operands.into_iter().map(|operand| deeper(|| self.node(operand))).collect::<Result<Vec<_>>>()?;
-        Ok(*self.nodes.entry(term).or_insert(self.graph.add(operation, &operands, self.span)))
+        let node = match self.store.view(term) {
+            View::Tensor(Handle::Lazy(operation)) => {
+                let (operation, operands) = self.lazy(operation)?;
+                self.apply(&operation, operands)?
+            }
+            View::Tensor(Handle::Row { array, row }) => self.graph.leaf(Leaf::Row { array, row }),
+            View::Tensor(Handle::Input(number)) => self.graph.leaf(Leaf::Input(number)),
+            View::Compound(Symbol::CONS, _) if let Some(items) = self.store.as_list(term) => {
+                self.apply(&Operation::Function(Function::Stack), items)?
+            }
+            _ => self.graph.leaf(Leaf::Constant(constant(self.store, term)?)),
+        };
+        self.known.nodes.insert(term, node);
+        Ok(node)
+    }
+
+    fn apply(&mut self, operation: &Operation, operands: Vec<Term>) -> Result<NodeId> {
+        let operands = operands.into_iter().map(|operand| deeper(|| self.node(operand)));
+        let operands = operands.collect::<Result<SmallVec<[NodeId; 8]>>>()?;
+        let step = self.graph.step(operation, self.span);
+        Ok(self.graph.apply(step, &operands))
     }
 
     fn text(&self, term: Term) -> String {
         Writer::quoted(self.store, Operators::standard()).text(term)
-    }
-
-    fn operation(&mut self, term: Term) -> Result<(Operation, Vec<Term>)> {
-        let leaf = match self.store.view(term) {
-            View::Tensor(Handle::Lazy(operation)) => return self.lazy(operation),
-            View::Tensor(Handle::Row { array, row }) => Operation::Row { array, row },
-            View::Tensor(Handle::Input(number)) => Operation::Input(number),
-            View::Compound(Symbol::CONS, _) if let Some(items) = self.store.as_list(term) => {
-                return Ok((Operation::Function(Function::Stack), items));
-            }
-            _ => Operation::Constant(constant(self.store, term)?),
-        };
-        Ok((leaf, Vec::new()))
     }
 
     fn lazy(&mut self, operation: Term) -> Result<(Operation, Vec<Term>)> {
@@ -116,12 +127,12 @@ impl<'a> Lowering<'a> {
     }
 
     fn network(&mut self, name: Term, link: Option<Term>) -> Result<SourceRef> {
-        if let Some(source) = self.networks.get(&(name, link)) {
+        if let Some(source) = self.known.networks.get(&(name, link)) {
             return Ok(source.clone());
         }
         let kind = link.map(|link| if link.as_text() == Some("softmax") { Link::Softmax } else { Link::Sigmoid });
         let source = self.learners.network(self.store, name, kind)?;
-        Ok(self.networks.entry((name, link)).or_insert(source).clone())
+        Ok(self.known.networks.entry((name, link)).or_insert(source).clone())
     }
 }
 

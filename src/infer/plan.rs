@@ -4,13 +4,13 @@ use super::circuit::Circuit;
 use super::formula::{Formula, parts};
 use super::fuzzy::Rules;
 use super::link::{self, Numbers};
-use super::lower::Lowering;
+use super::lower::{Known, Lowering};
 use super::wide::{Real, Wide};
 use super::worlds::Sampler;
 use super::{Posterior, Runtime};
 use crate::diagnostic::{At, Result, Span};
 use crate::ground::{Graph, Truth, Weights};
-use crate::tensor::{NodeId, SourceRef, TensorGraph};
+use crate::tensor::{NodeId, SharedGraph, SourceRef, Template, TensorGraph};
 use crate::term::{Store, Symbol};
 use std::ops::Range;
 use std::sync::Arc;
@@ -41,9 +41,12 @@ struct Part {
     queries: Vec<usize>,
 }
 
+/// The tensors of many plans over one store.
+pub type Shared = (SharedGraph, Known);
+
 #[derive(Default)]
 pub struct Plan {
-    pub(super) tensors: TensorGraph,
+    pub(super) tensors: Template,
     pub(super) readings: Vec<Reading>,
     /// The weights of every part's variables in turn, over positions in `readings`.
     pub(super) choices: Vec<(Weights<usize>, Span)>,
@@ -62,9 +65,10 @@ impl Plan {
         store: &Store,
         graph: &Graph,
         [evidence, queries]: [&[Truth]; 2],
+        shared: Option<&mut Shared>,
         mut method: impl FnMut(Formula) -> Result<Method>,
     ) -> Result<Plan> {
-        let (mut variables, mut all) = (Vec::new(), Vec::new());
+        let (mut variables, mut all) = (Vec::new(), Vec::with_capacity(1));
         for part in parts(graph, evidence, queries) {
             let span = part
                 .variables
@@ -80,30 +84,53 @@ impl Plan {
             parts: all,
             certain,
             is_refuted: evidence.contains(&Truth::FALSE),
-            ..Plan::of_weights(runtime, store, graph, variables)?
+            ..Plan::of_weights(runtime, store, graph, variables, shared)?
         })
     }
 
     /// A plan for only the probabilities of some variables.
-    pub fn of_weights(runtime: &Runtime, store: &Store, graph: &Graph, variables: Vec<u32>) -> Result<Plan> {
-        let (mut lowering, mut plan) = (Lowering::new(store, runtime.learners), Plan::default());
-        for variable in variables.iter().map(|&variable| &graph.variables[variable as usize]) {
+    pub fn of_weights(
+        runtime: &Runtime,
+        store: &Store,
+        graph: &Graph,
+        variables: Vec<u32>,
+        shared: Option<&mut Shared>,
+    ) -> Result<Plan> {
+        let mut plan = Plan { variables, ..Plan::default() };
+        let mut lower = |tensors: &mut TensorGraph, known: &mut Known| {
+            plan.add_choices(runtime, graph, Lowering::new(store, runtime.learners, tensors, known))
+        };
+        let tensors = if let Some((tensors, known)) = shared {
+            tensors.grow(|tensors| lower(tensors, known))?;
+            tensors.template(plan.roots())
+        } else {
+            let mut tensors = TensorGraph::default();
+            lower(&mut tensors, &mut Known::default())?;
+            Template::alone(tensors)
+        };
+        Ok(Plan { tensors, ..plan })
+    }
+
+    fn add_choices(&mut self, runtime: &Runtime, graph: &Graph, mut lowering: Lowering) -> Result<()> {
+        self.choices.reserve_exact(self.variables.len());
+        self.readings.reserve_exact(self.variables.len());
+        for variable in self.variables.iter().map(|&variable| &graph.variables[variable as usize]) {
             let span = runtime.database.choices[variable.rule as usize].span;
             lowering.span = Some(span);
             let is_neural = matches!(variable.weights, Weights::Softmax { .. } | Weights::Sigmoid { .. });
             let weights = variable.weights.map(|tensor, width| {
                 let node = lowering.output(tensor)?;
-                plan.readings.push(Reading {
-                    node,
-                    width,
-                    model: lowering.graph.model(node).filter(|_| is_neural),
-                    span,
-                });
-                Ok(plan.readings.len() - 1)
+                let model = lowering.graph.source(node).filter(|_| is_neural).and_then(|source| source.0.model());
+                self.readings.push(Reading { node, width, model, span });
+                Ok(self.readings.len() - 1)
             });
-            plan.choices.push((weights.at(span)?, span));
+            self.choices.push((weights.at(span)?, span));
         }
-        Ok(Plan { tensors: lowering.graph.finished(), variables, ..plan })
+        Ok(())
+    }
+
+    fn roots(&self) -> Vec<NodeId> {
+        self.readings.iter().map(|reading| reading.node).collect()
     }
 
     /// Whether the evidence holds, if that needs no weight.
@@ -112,7 +139,7 @@ impl Plan {
     }
 
     pub fn tensor_nodes(&self) -> usize {
-        self.tensors.len()
+        self.tensors.size()
     }
 
     pub fn has_networks(&self) -> bool {
@@ -124,9 +151,9 @@ impl Plan {
         self.readings.first().filter(|_| self.choices.len() == 1)?.model
     }
 
-    /// What its tensors read that can learn.
-    pub fn sources(&self) -> impl Iterator<Item = &SourceRef> {
-        self.tensors.sources()
+    /// The first thing that its tensors read that can learn.
+    pub fn first_source(&self) -> Option<SourceRef> {
+        self.tensors.first_source(self.roots())
     }
 
     /// Whether the evidence holds in no world, whatever the weights that tensors give.

@@ -4,7 +4,7 @@ use super::approximate::{self, Needed};
 use super::compile::Compiler;
 use super::fuzzy::Rules;
 use super::generalise::{Filling, Opaque, without_tensors};
-use super::plan::Method;
+use super::plan::{Method, Shared};
 use super::worlds::Sampler;
 use super::{Plan, Runtime};
 use crate::diagnostic::{Cause, Result};
@@ -18,6 +18,8 @@ use std::sync::Arc;
 /// The tables that queries share are dropped once they hold this many bytes, and the shapes at this many.
 const TABLE_CACHE: usize = 64 << 20;
 const SHAPE_CACHE: usize = 1 << 16;
+/// Goals that share less than this cost little more in small batches, which take less memory.
+const MUCH_OVERLAP: usize = 8;
 
 /// The most uncertain answers that one goal may have, and the most that are searched without pruning.
 const MOST_ANSWERS: usize = 1_000_000;
@@ -108,6 +110,8 @@ pub struct Planner<'p> {
     pub semantics: Semantics,
     compiler: Compiler,
     opaque: Opaque,
+    /// The tensors of the goals that are grounded once, each for itself.
+    tensors: Shared,
     /// `None` for a shape whose grounding depends on its tensors.
     shapes: HashMap<(Term, Question), Option<Arc<Shape>>>,
 }
@@ -120,6 +124,7 @@ impl<'p> Planner<'p> {
             semantics: Semantics::Exact,
             compiler: Compiler::default(),
             opaque: Opaque::default(),
+            tensors: Shared::default(),
             shapes: HashMap::new(),
         }
     }
@@ -174,8 +179,17 @@ impl<'p> Planner<'p> {
 
     /// A plan over truths of the grounder's graph.
     pub fn plan(&mut self, evidence: &[Truth], queries: &[Truth]) -> Result<Plan> {
-        let (runtime, mut parts) = (self.runtime, 0);
-        Plan::new(runtime, &self.grounder.store, &self.grounder.graph, [evidence, queries], |formula| {
+        self.plan_with([evidence, queries], false)
+    }
+
+    /// How many times as many goals as usual can run at once, since they read the same tensors.
+    pub fn overlap(&self) -> usize {
+        Some(self.tensors.0.overlap()).filter(|&own| own >= MUCH_OVERLAP).unwrap_or(1)
+    }
+
+    fn plan_with(&mut self, truths: [&[Truth]; 2], shares_tensors: bool) -> Result<Plan> {
+        let (runtime, shared, mut parts) = (self.runtime, shares_tensors.then_some(&mut self.tensors), 0);
+        Plan::new(runtime, &self.grounder.store, &self.grounder.graph, truths, shared, |formula| {
             let samples = match self.semantics {
                 Semantics::Sample(samples) => samples,
                 Semantics::Fuzzy(logic) => return Ok(Method::Rules(Box::new(Rules::new(formula, logic)))),
@@ -196,7 +210,9 @@ impl<'p> Planner<'p> {
 
     /// Drops what has grown too large to keep. Truths that were found earlier are then void.
     pub fn trim_caches(&mut self) {
-        if self.grounder.cache_memory() > TABLE_CACHE {
+        // Goals that overlap would only fill the same tables again.
+        let most = (TABLE_CACHE * self.overlap()).min(TABLE_CACHE.max(self.runtime.limits.memory / 2));
+        if self.grounder.cache_memory() > most {
             self.grounder.forget();
         }
         if self.shapes.len() > SHAPE_CACHE {
@@ -246,16 +262,18 @@ impl<'p> Planner<'p> {
         let found = self.solve(goal, Needed::Best);
         self.grounder.is_abstract = false;
         let (found, is_volatile) = (found?, self.grounder.used_oracle && !is_abstract);
+        let shares_tensors = !is_abstract && !is_volatile;
         if question == Question::Answers {
             let answers = found.iter().map(|(bindings, _)| self.grounder.store.substitute(goal, bindings)).collect();
             return Ok(Arc::new(Shape {
-                plan: self.plan(&[], &found.truths)?,
+                plan: self.plan_with([&[], &found.truths], shares_tensors)?,
                 answers,
                 is_volatile,
                 is_cut_short: found.dropped.is_some() || is_volatile && self.grounder.pruning.values.is_some(),
             }));
         }
         let holds = self.grounder.graph.any(found.truths.iter().map(|&truth| [truth]));
-        Ok(Arc::new(Shape { plan: self.plan(&[holds], &[])?, answers: Vec::new(), is_volatile, is_cut_short: false }))
+        let plan = self.plan_with([&[holds], &[]], shares_tensors)?;
+        Ok(Arc::new(Shape { plan, answers: Vec::new(), is_volatile, is_cut_short: false }))
     }
 }

@@ -1,7 +1,7 @@
 //! What inference reads from the rest of a model, and what it answers for the grounder.
 
 use super::compile::Compiler;
-use super::lower::Lowering;
+use super::lower::{Known, Lowering};
 use super::plan::Method;
 use super::{Batch, Plan, Posterior};
 use crate::diagnostic::{Result, fault};
@@ -10,7 +10,7 @@ use crate::limits::Limits;
 use crate::program::{Database, Semantics};
 use crate::random::Stream;
 use crate::syntax::Operators;
-use crate::tensor::{Array, Initial, Inputs, Kernels, Link, Mode, SourceRef, with_values};
+use crate::tensor::{Array, Initial, Inputs, Kernels, Link, Mode, SourceRef, TensorGraph, with_values};
 use crate::term::{Store, Term};
 
 /// Gives inference the things that learn, whose insides it never sees.
@@ -75,14 +75,15 @@ impl Runtime<'_> {
 
 impl Oracle for Runtime<'_> {
     fn values(&self, store: &Store, tensors: &[Term]) -> Result<Vec<Vec<f32>>> {
-        let mut lowering = Lowering::new(store, self.learners);
+        let (mut graph, mut known) = (TensorGraph::default(), Known::default());
+        let mut lowering = Lowering::new(store, self.learners, &mut graph, &mut known);
         let nodes = tensors.iter().map(|&tensor| lowering.output(tensor)).collect::<Result<Vec<_>>>()?;
-        let (numbers, ranges) = lowering.graph.run(self.arrays, self.testing())?.flat(&nodes)?;
+        let (numbers, ranges) = graph.run(self.arrays, self.testing())?.flat(&nodes)?;
         Ok(with_values(&numbers, |all| ranges.into_iter().map(|range| all[range].to_vec()).collect())?)
     }
 
     fn distributions(&self, store: &Store, graph: &Graph, variables: &[u32]) -> Result<Vec<Vec<f64>>> {
-        let mut all = self.weights(&Plan::of_weights(self, store, graph, variables.to_vec())?)?.into_iter();
+        let mut all = self.weights(&Plan::of_weights(self, store, graph, variables.to_vec(), None)?)?.into_iter();
         Ok(variables
             .iter()
             .map(|&variable| all.by_ref().take(graph.variables[variable as usize].weights.size()).collect())
@@ -91,7 +92,7 @@ impl Oracle for Runtime<'_> {
 
     fn probabilities(&self, store: &Store, graph: &Graph, goals: &[Truth], evidence: Truth) -> Result<Vec<f64>> {
         let mut compiler = Compiler::default();
-        let plan = Plan::new(self, store, graph, [&[evidence], goals], |formula| {
+        let plan = Plan::new(self, store, graph, [&[evidence], goals], None, |formula| {
             compiler.compile(formula, self.limits).map(Method::Circuit)
         })?;
         let posterior = self.posterior(&plan)?;

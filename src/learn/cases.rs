@@ -76,7 +76,8 @@ pub(super) fn predict_planned<'a>(
     planner.expect(cases.clone().map(|own| own.open));
     let instances = cases.map(|first| planner.answers(first.open).at(first.span)).collect::<Result<Vec<_>>>()?;
     let (mut posteriors, largest) = (Vec::new(), instances.iter().map(|own| own.plan().tensor_nodes()).sum::<usize>());
-    for some in instances.chunks(instances.len().div_ceil(largest.div_ceil(MOST_NODES).max(1)).max(1)) {
+    let runs = largest.div_ceil(MOST_NODES * planner.overlap()).max(1);
+    for some in instances.chunks(instances.len().div_ceil(runs).max(1)) {
         posteriors.extend(
             Batch::run(planner.runtime, some.iter().map(Instance::item), planner.runtime.testing())?.posteriors()?,
         );
@@ -115,7 +116,8 @@ impl Predictions {
         let (ranks, measures) = (asks(Metric::ranks_labels) || block.plot.is_some(), asks(Metric::is_of_errors));
         let needs_labels =
             measures || asks(|metric| matches!(metric, Metric::NegativeLogLikelihood | Metric::LogLikelihood));
-        for cases in cases.chunks(BATCH) {
+        let mut rest = cases;
+        while let Some(cases @ [_, ..]) = rest.split_off(..rest.len().min(BATCH * planner.overlap())) {
             planner.runtime.limits.check_cancelled()?;
             let mut numeric = Vec::new();
             for (case, predicted) in cases.iter().zip(predict(planner, situation, cases)?) {

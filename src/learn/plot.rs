@@ -63,10 +63,7 @@ pub fn plot(planner: &mut Planner, goals: &[Term], rankings: &Rankings, wanted: 
         ));
     }
     let chosen = |point: &Vec<f32>| coordinates.iter().map(|&at| point[at]).collect();
-    let mut outlines = Vec::new();
-    for source in instance.plan().sources().take(1) {
-        outlines = source.0.outlines(width)?;
-    }
+    let outlines = instance.plan().first_source().map_or(Ok(Vec::new()), |source| source.0.outlines(width))?;
     let concept = |(at, &label): (usize, &Term)| {
         let key = constant(store, label)?.text();
         Ok(Concept {

@@ -158,11 +158,13 @@ fn composition(settings: &mut Settings) -> Composition {
     let is_guided = settings.get("construction", word(&[("guided", true), ("random", false)])).unwrap_or(true);
     if is_guided {
         settings.refuse("trials", "it is for `construction = random`");
-    } else {
-        settings.refuse("damping", "it is for `construction = guided`");
     }
     let trials = settings.get("trials", count(1));
-    let damping = settings.get("damping", penalty);
+    let guided_penalty = |node: &Node, store: &mut Store| match is_guided {
+        true => penalty(node, store),
+        false => Err(fault("the random construction has no `damping`", "leave it out, or set it to `none`")),
+    };
+    let damping = settings.get("damping", or_word(("none", 0.), guided_penalty));
     let construction = Construction {
         is_guided,
         literals: settings.get("literals", count(1)).unwrap_or(2),

@@ -1,5 +1,6 @@
 //! Working memory for kernels, and access to a tensor's numbers without copying them.
 
+use super::parallel;
 use candle_core::{CpuStorage, Layout, Storage, Tensor, bail};
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -8,6 +9,8 @@ use std::collections::VecDeque;
 const KEPT: usize = 16 << 20;
 /// The numbers in a cache line.
 const LINE: usize = 16;
+/// The numbers that a thread clears at a time.
+const SHARE: usize = 1 << 18;
 
 thread_local! {
     /// With the sum of their lengths.
@@ -36,7 +39,7 @@ impl Buffer {
 
     pub fn zeroed(len: usize) -> Buffer {
         let mut buffer = Buffer::dirty(len);
-        buffer.fill(0.);
+        parallel::for_each(buffer.chunks_mut(SHARE), |own| own.fill(0.));
         buffer
     }
 

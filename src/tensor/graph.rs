@@ -1,12 +1,11 @@
-//! A lazy graph of tensor operations, in which equal operations on equal operands are one node.
+//! A lazy graph of tensor operations.
 
-use super::feed::{FIRST_TICKET, ticket_and_row};
 use super::{Function, Source};
 use crate::diagnostic::Span;
 use crate::term::{Number, Symbol};
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::HashMap;
 use smallvec::SmallVec;
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 pub type NodeId = u32;
@@ -56,8 +55,8 @@ impl Hash for SourceRef {
     }
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Operation {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Leaf {
     /// A placeholder in a graph that serves many examples.
     Input(u32),
     Row {
@@ -65,108 +64,115 @@ pub enum Operation {
         row: u32,
     },
     Constant(Constant),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Operation {
     Apply(SourceRef),
     Function(Function),
 }
 
-pub(super) struct Node {
+/// An operation, as one clause needs it. Nodes hold its number, which keeps them to two words.
+pub(super) struct Step {
     pub operation: Operation,
-    pub operands: SmallVec<[NodeId; 3]>,
-    /// 0 for a leaf.
-    pub depth: u32,
-    /// The clause that first needed it.
     pub span: Option<Span>,
+    /// The first step with the same operation.
+    pub class: u32,
 }
 
-/// What a template's placeholders stand for: first rows of arrays, and then constants.
-#[derive(Clone, Copy, Default)]
-pub struct Inputs<'a> {
-    pub rows: &'a [(u32, u32)],
-    pub constants: &'a [Constant],
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Node {
+    Leaf(Leaf),
+    /// The graph's `operands` have, from `start`, their number and then each of them.
+    Computed {
+        step: u32,
+        depth: u32,
+        start: u32,
+    },
 }
 
 #[derive(Default)]
 pub struct TensorGraph {
     /// Each after its operands.
     pub(super) nodes: Vec<Node>,
-    ids: HashTable<NodeId>,
-    hasher: DefaultHashBuilder,
-    /// Known once it is finished: the depth of its deepest node, and whether any source mixes rows.
-    pub(super) depth: u32,
+    operands: Vec<NodeId>,
+    pub(super) steps: Vec<Step>,
+    steps_of: HashMap<Operation, SmallVec<[u32; 2]>>,
+    /// Whether any of its sources does.
     pub(super) mixes_rows: bool,
 }
 
 impl TensorGraph {
-    pub(super) fn with_capacity(nodes: usize) -> TensorGraph {
-        TensorGraph { nodes: Vec::with_capacity(nodes), ids: HashTable::with_capacity(nodes), ..TensorGraph::default() }
-    }
-
-    pub fn add(&mut self, operation: Operation, operands: &[NodeId], span: Option<Span>) -> NodeId {
-        let TensorGraph { nodes, ids, hasher, .. } = self;
-        let key = |&id: &NodeId| (&nodes[id as usize].operation, &nodes[id as usize].operands[..]);
-        let wanted = (&operation, operands);
-        let fresh = nodes.len() as NodeId;
-        let id = *ids
-            .entry(hasher.hash_one(wanted), |id| key(id) == wanted, |id| hasher.hash_one(key(id)))
-            .or_insert(fresh)
-            .get();
-        if id == fresh {
-            let depth = operands.iter().map(|&operand| nodes[operand as usize].depth + 1).max().unwrap_or(0);
-            nodes.push(Node { operation, operands: operands.into(), depth, span });
-        }
-        id
-    }
-
     pub fn len(&self) -> usize {
         self.nodes.len()
     }
 
-    /// Without what only adding to it needs, for one that is kept as a template.
-    pub fn finished(mut self) -> TensorGraph {
+    #[inline]
+    pub fn leaf(&mut self, leaf: Leaf) -> NodeId {
+        self.nodes.push(Node::Leaf(leaf));
+        self.nodes.len() as NodeId - 1
+    }
+
+    /// The number that `apply` takes.
+    pub fn step(&mut self, operation: &Operation, span: Option<Span>) -> u32 {
+        let (alike, fresh) = (self.steps_of.entry_ref(operation).or_default(), self.steps.len() as u32);
+        if let Some(&known) = alike.iter().rfind(|&&step| self.steps[step as usize].span == span) {
+            return known;
+        }
+        alike.push(fresh);
+        self.mixes_rows |= matches!(operation, Operation::Apply(source) if source.0.mixes_rows());
+        self.steps.push(Step { operation: operation.clone(), span, class: alike[0] });
+        fresh
+    }
+
+    #[inline]
+    pub fn apply(&mut self, step: u32, operands: &[NodeId]) -> NodeId {
+        let (start, mut depth) = (self.operands.len() as u32, 0);
+        self.operands.push(operands.len() as u32);
+        for &operand in operands {
+            self.operands.push(operand);
+            depth = depth.max(self.depth(operand));
+        }
+        self.nodes.push(Node::Computed { step, depth: depth + 1, start });
+        self.nodes.len() as NodeId - 1
+    }
+
+    /// Drops what only adding to it needs.
+    pub(super) fn shrink(&mut self) {
+        self.steps_of = HashMap::new();
         self.nodes.shrink_to_fit();
-        let depth = self.nodes.iter().map(|node| node.depth).max().unwrap_or(0);
-        let mixes_rows = self.sources().any(|source| source.0.mixes_rows());
-        TensorGraph { ids: HashTable::new(), depth, mixes_rows, ..self }
+        self.operands.shrink_to_fit();
+        self.steps.shrink_to_fit();
     }
 
-    /// What it reads that can learn.
-    pub fn sources(&self) -> impl Iterator<Item = &SourceRef> {
-        self.nodes
-            .iter()
-            .filter_map(|node| if let Operation::Apply(source) = &node.operation { Some(source) } else { None })
+    #[inline]
+    pub(super) fn operands(&self, id: NodeId) -> &[NodeId] {
+        let Node::Computed { start, .. } = self.nodes[id as usize] else { return &[] };
+        &self.operands[start as usize + 1..][..self.operands[start as usize] as usize]
     }
 
-    /// The model whose scores a node is.
-    pub fn model(&self, node: NodeId) -> Option<Symbol> {
-        if let Operation::Apply(source) = &self.nodes[node as usize].operation { source.0.model() } else { None }
+    /// 0 for a leaf.
+    #[inline]
+    pub fn depth(&self, id: NodeId) -> u32 {
+        if let Node::Computed { depth, .. } = self.nodes[id as usize] { depth } else { 0 }
     }
 
-    /// A node with the same value that is sure to be computed, as a leaf is not.
-    pub fn computed(&mut self, node: NodeId, span: Option<Span>) -> NodeId {
-        if self.nodes[node as usize].depth > 0 {
-            node
-        } else {
-            self.add(Operation::Function(Function::Identity), &[node], span)
-        }
+    #[inline]
+    pub(super) fn step_of(&self, id: NodeId) -> Option<&Step> {
+        if let Node::Computed { step, .. } = self.nodes[id as usize] { self.steps.get(step as usize) } else { None }
     }
 
-    /// Adds all of `template`, and appends each node's id here to `ids`.
-    pub fn include(&mut self, template: &TensorGraph, inputs: Inputs, ids: &mut Vec<NodeId>) {
-        let first = ids.len();
-        for node in &template.nodes {
-            let operation = match node.operation {
-                Operation::Input(number) => match inputs.rows.get(number as usize) {
-                    Some(&(ticket @ FIRST_TICKET.., row)) => {
-                        Operation::Constant(Constant::Integer(ticket_and_row(ticket, row)))
-                    }
-                    Some(&(array, row)) => Operation::Row { array, row },
-                    None => Operation::Constant(inputs.constants[number as usize - inputs.rows.len()]),
-                },
-                ref other => other.clone(),
-            };
-            let operands: SmallVec<[NodeId; 3]> =
-                node.operands.iter().map(|&operand| ids[first + operand as usize]).collect();
-            ids.push(self.add(operation, &operands, node.span));
-        }
+    #[inline]
+    pub(super) fn class(&self, id: NodeId) -> Option<u32> {
+        self.step_of(id).map(|step| step.class)
+    }
+
+    /// What a node applies, if that can learn.
+    pub fn source(&self, id: NodeId) -> Option<&SourceRef> {
+        if let Operation::Apply(source) = &self.step_of(id)?.operation { Some(source) } else { None }
+    }
+
+    pub fn can_learn(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.operation, Operation::Apply(_)))
     }
 }

@@ -1,6 +1,7 @@
 //! Tables with a learnable row for each constant: embeddings, learnable tensors and learnable probabilities.
 
-use super::{Constant, Input, Mode, Parameter, Parameters, Source};
+use super::buffer::Buffer;
+use super::{Constant, Input, Mode, Parameter, Parameters, Slab, SlabBackward, Source};
 use crate::diagnostic::{Result, fault};
 use crate::random::Stream;
 use candle_core::Tensor;
@@ -25,8 +26,25 @@ impl Lookup {
         Ok(Lookup { table: parameters.table(name, group, shape)?, initial, random: parameters.random.named(name) })
     }
 
-    /// A new key's row depends only on the seed and the key's text, so the order of meeting keys changes nothing.
     pub fn rows(&self, keys: &[Constant], mode: Mode) -> Result<Tensor> {
+        self.table.rows(self.numbers(keys), mode.trains(&self.table.group))
+    }
+
+    /// Like `rows`, off the tape.
+    pub(super) fn slab(&self, keys: &[Constant], mode: Mode) -> (Slab, Option<SlabBackward>) {
+        let (table, rows, is_tracked) = (self.table.clone(), self.numbers(keys), mode.trains(&self.table.group));
+        let mut slab =
+            Slab { numbers: Buffer::dirty(rows.len() * table.width()), shape: table.shape.clone(), is_tracked };
+        table.read_rows(&rows, &mut slab.numbers);
+        let backward = move |_: &[f32], dy: Buffer| {
+            table.add_to_rows(&rows, &dy);
+            Vec::new()
+        };
+        (slab, is_tracked.then(|| Box::new(backward) as SlabBackward))
+    }
+
+    /// A new key's row depends only on the seed and the key's text, so the order of meeting keys changes nothing.
+    fn numbers(&self, keys: &[Constant]) -> Vec<u32> {
         let known = {
             let values = self.table.values();
             let row = |key: &Constant| match key {
@@ -35,8 +53,7 @@ impl Lookup {
             };
             keys.iter().map(row).collect::<Vec<_>>()
         };
-        let rows = known.into_iter().zip(keys).map(|(row, key)| row.unwrap_or_else(|| self.row_of(key))).collect();
-        self.table.rows(rows, mode.trains(&self.table.group))
+        known.into_iter().zip(keys).map(|(row, key)| row.unwrap_or_else(|| self.row_of(key))).collect()
     }
 
     fn row_of(&self, constant: &Constant) -> u32 {
@@ -62,6 +79,10 @@ impl Lookup {
 impl Source for Lookup {
     fn mixes_rows(&self) -> bool {
         false
+    }
+
+    fn table(&self) -> Option<&Lookup> {
+        Some(self)
     }
 
     fn forward(&self, inputs: Vec<Input>, mode: Mode) -> Result<Tensor> {

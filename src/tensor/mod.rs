@@ -17,6 +17,7 @@ mod layer;
 mod lookup;
 mod loss;
 mod membership;
+mod merge;
 mod module;
 mod network;
 mod normalise;
@@ -34,6 +35,7 @@ mod schedule;
 mod shards;
 mod slab;
 mod stage;
+mod template;
 #[cfg(test)]
 mod tests;
 mod tiles;
@@ -45,12 +47,13 @@ pub use buffer::with_values;
 pub use cell::Recurrence;
 pub use feed::{Feed, Loan, ticket_and_row};
 pub use function::{Function, Slice};
-pub use graph::{Constant, Inputs, NodeId, Operation, SourceRef, TensorGraph};
+pub use graph::{Constant, Leaf, NodeId, Operation, SourceRef, TensorGraph};
 pub use kernels::Activation;
 pub use layer::{Layer, Link, Pooling, Window};
 pub use lookup::{Initial, Lookup};
 pub use loss::{Backward, Detached, from_outside, with_gradient};
 pub use membership::{Family, Membership, Outline};
+pub use merge::Inputs;
 pub use module::Module;
 pub use network::{Network, Scores};
 pub use optimizer::{Method, Optimizers, clip};
@@ -62,6 +65,7 @@ pub use sample::{Nearest, Sample, Standard};
 pub use shards::{Member, Merged, run_together};
 pub use slab::{Slab, SlabBackward};
 pub use stage::Owner;
+pub use template::{SharedGraph, Template};
 pub use warp::Move;
 
 use crate::diagnostic::{Fault, Result, fault};
@@ -187,6 +191,11 @@ pub trait Source: Send + Sync {
 
     /// The name that its temperature is kept under, if it gives scores.
     fn model(&self) -> Option<Symbol> {
+        None
+    }
+
+    /// The table whose rows it gives for constants, if that is all it does.
+    fn table(&self) -> Option<&Lookup> {
         None
     }
 

@@ -354,6 +354,10 @@ impl Source for Network {
         self.batch(inputs, mode, false)
     }
 
+    fn table(&self) -> Option<&Lookup> {
+        if let (None, [Block::Embedding(lookup)]) = (self.link, &self.blocks[..]) { Some(lookup) } else { None }
+    }
+
     fn takes_slabs(&self) -> bool {
         self.link.is_none() && self.is_one_block()
     }

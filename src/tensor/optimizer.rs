@@ -6,8 +6,9 @@ use super::{Parameter, Parameters, parallel};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// The numbers in a unit of work.
+/// The numbers in a unit of work: of one long row, and of a table's scattered rows.
 const CHUNK: usize = 1 << 16;
+const STRETCH: usize = 1 << 13;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Method {
@@ -107,20 +108,40 @@ impl State {
         second.resize(len, start);
         self.steps.resize(len / width, 0);
         values.is_trained = true;
-        gradient.settled();
-        for row in gradient.touched.drain(..).map(|row| row as usize) {
-            self.steps[row] = self.steps[row].saturating_add(1);
-            let [values, gradient, first, second] = [&mut values.numbers, &mut gradient.numbers, first, second]
-                .map(|numbers| numbers[row * width..][..width].chunks_mut(CHUNK));
-            let step = self.steps[row];
-            parallel::for_each(values.zip(gradient).zip(first.zip(second)), |((values, gradient), (first, second))| {
-                vectorised(
-                    #[inline(always)]
-                    || apply(method, step, values, gradient, first, second),
-                );
-            });
-        }
+        let Gradient { numbers, touched } = gradient.settled();
+        let (mut rest, mut steps) =
+            ([&mut values.numbers, numbers, first, second].map(|own| &mut own[..]), &mut self.steps[..]);
+        let mut done = 0;
+        // Each stretch of a table ends with the last of its touched rows.
+        let stretches = touched.chunks(STRETCH.div_ceil(width)).map(|rows| {
+            let start = std::mem::replace(&mut done, rows[rows.len() - 1] as usize + 1);
+            let numbers = rest.each_mut().map(|own| own.split_off_mut(..(done - start) * width).unwrap_or_default());
+            (rows, start, numbers, steps.split_off_mut(..done - start).unwrap_or_default())
+        });
+        parallel::for_each(stretches, |(rows, start, mut numbers, steps)| {
+            for row in rows.iter().map(|&row| row as usize - start) {
+                steps[row] = steps[row].saturating_add(1);
+                update_row(method, steps[row], numbers.each_mut().map(|own| &mut own[row * width..][..width]));
+            }
+        });
+        touched.clear();
     }
+}
+
+/// Takes the values, the gradient and both moments.
+#[inline]
+fn update_row(method: Method, step: i32, row: [&mut [f32]; 4]) {
+    let run = |[values, gradient, first, second]: [&mut [f32]; 4]| {
+        vectorised(
+            #[inline(always)]
+            || apply(method, step, values, gradient, first, second),
+        )
+    };
+    if row[0].len() <= CHUNK {
+        return run(row);
+    }
+    let [values, gradient, first, second] = row.map(|numbers| numbers.chunks_mut(CHUNK));
+    parallel::for_each(values.zip(gradient).zip(first.zip(second)), |((a, b), (c, d))| run([a, b, c, d]));
 }
 
 /// The moments of dead units would decay into denormal numbers, which are very slow.

@@ -19,10 +19,15 @@ thread_local! {
     static IS_SHARING: Cell<bool> = const { Cell::new(false) };
 }
 
+/// How many threads would share some work that started here.
+pub fn threads() -> usize {
+    rayon::current_thread_index().filter(|_| !IS_SHARING.get()).map_or(1, |_| rayon::current_num_threads())
+}
+
 /// Runs `task` on every item. Outside `with_threads`, and inside another such task, that is a plain loop.
 pub fn for_each<T: Send>(items: impl ExactSizeIterator<Item = T> + Send, task: impl Fn(T) + Sync) {
-    let threads = rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads()).min(items.len());
-    if threads < 2 || IS_SHARING.get() {
+    let threads = if items.len() < 2 { 1 } else { threads().min(items.len()) };
+    if threads < 2 {
         return items.for_each(task);
     }
     let items = Mutex::new(items);

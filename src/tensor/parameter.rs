@@ -2,7 +2,8 @@
 
 use super::Start;
 use super::buffer::with_values;
-use super::kernels::{Dense, add_to, vectorised};
+use super::kernels::{Dense, vectorised};
+use super::slab::{fill_rows, scatter};
 use crate::diagnostic::{Result, fault};
 use crate::random::Stream;
 use crate::term::Symbol;
@@ -156,6 +157,21 @@ impl Parameter {
         gradient
     }
 
+    pub(super) fn read_rows(&self, rows: &[u32], out: &mut [f32]) {
+        let (values, width) = (&self.values().numbers, self.width());
+        fill_rows(out, width, |at, out| out.copy_from_slice(&values[rows[at] as usize * width..][..width]));
+    }
+
+    /// Adds to the gradient of some rows.
+    pub(super) fn add_to_rows(&self, rows: &[u32], slopes: &[f32]) {
+        let width = self.width();
+        scatter(
+            &mut self.gradient_of(rows).numbers,
+            width,
+            rows.iter().copied().zip(slopes.chunks_exact(width)).map(|(row, own)| (row, own, 1.)),
+        );
+    }
+
     /// Some rows as a tensor whose gradient comes back here.
     pub fn rows(self: &Arc<Self>, rows: Vec<u32>, is_tracked: bool) -> Result<Tensor> {
         Ok(anchor(is_tracked)?.apply_op1(Rows { parameter: self.clone(), rows })?)
@@ -178,20 +194,13 @@ impl CustomOp1 for Rows {
     }
 
     fn cpu_fwd(&self, _: &CpuStorage, _: &Layout) -> candle_core::Result<(CpuStorage, Shape)> {
-        let (values, width) = (self.parameter.values(), self.parameter.width());
-        let mut numbers = Vec::with_capacity(self.rows.len() * width);
-        self.rows.iter().for_each(|&row| numbers.extend_from_slice(&values.numbers[row as usize * width..][..width]));
+        let mut numbers = vec![0.; self.rows.len() * self.parameter.width()];
+        self.parameter.read_rows(&self.rows, &mut numbers);
         Ok((CpuStorage::F32(numbers), [&[self.rows.len()], &self.parameter.shape[..]].concat().into()))
     }
 
     fn bwd(&self, _: &Tensor, _: &Tensor, dy: &Tensor) -> candle_core::Result<Option<Tensor>> {
-        let (mut gradient, width) = (self.parameter.gradient_of(&self.rows), self.parameter.width());
-        with_values(dy, |dy| {
-            for (&row, dy) in self.rows.iter().zip(dy.chunks_exact(width)) {
-                add_to(&mut gradient.numbers[row as usize * width..], dy);
-            }
-            None
-        })
+        with_values(dy, |dy| self.parameter.add_to_rows(&self.rows, dy)).map(|()| None)
     }
 }
 

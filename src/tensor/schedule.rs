@@ -1,7 +1,6 @@
 //! The order in which a tensor graph's operations run.
 
 use super::graph::{NodeId, TensorGraph};
-use hashbrown::HashMap;
 
 /// The nodes of one operation.
 #[derive(Default)]
@@ -15,36 +14,38 @@ impl TensorGraph {
     /// Lists of nodes of one operation, each after those that it reads. Of the operations that can run, the one whose
     /// nodes are shallowest on average goes first, so that the others wait and gather more nodes.
     pub(super) fn schedule(&self) -> Vec<Vec<NodeId>> {
-        let (mut numbers, mut classes) = (HashMap::new(), Vec::<Class>::new());
-        let (mut class_of, mut waits, mut starts) =
-            (vec![0; self.nodes.len()], vec![0u32; self.nodes.len()], vec![0; self.nodes.len() + 1]);
-        let computed =
-            |id: NodeId| self.nodes[id as usize].operands.iter().filter(|&&own| self.nodes[own as usize].depth > 0);
-        let ids = || (0..self.nodes.len() as NodeId).filter(|&id| self.nodes[id as usize].depth > 0);
+        let mut classes: Vec<Class> = self.steps.iter().map(|_| Class::default()).collect();
+        let (mut waits, mut starts) = (vec![0u32; self.len()], vec![0u32; self.len() + 1]);
+        let computed = |id: NodeId| self.operands(id).iter().filter(|&&own| self.depth(own) > 0);
+        let class_of = |id: NodeId| self.class(id).unwrap_or_default() as usize;
+        let ids = || (0..self.len() as NodeId).filter(|&id| self.depth(id) > 0);
         for id in ids() {
-            let (node, at) = (&self.nodes[id as usize], id as usize);
-            class_of[at] = *numbers.entry(&node.operation).or_insert(classes.len());
-            classes.resize_with(numbers.len(), Class::default);
+            let (class, at) = (&mut classes[class_of(id)], id as usize);
             waits[at] = computed(id).inspect(|&&operand| starts[operand as usize] += 1).count() as u32;
-            let class = &mut classes[class_of[at]];
-            (class.depths, class.count) = (class.depths + f64::from(node.depth), class.count + 1.);
-            class.ready.extend((waits[at] == 0).then_some(id));
+            (class.depths, class.count) = (class.depths + f64::from(self.depth(id)), class.count + 1.);
+            if waits[at] == 0 {
+                class.ready.push(id);
+            }
         }
         (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-        let mut readers = vec![0; starts[self.nodes.len()]];
+        let mut readers = vec![0; starts[self.len()] as usize];
         for (id, &operand) in ids().rev().flat_map(|id| computed(id).map(move |operand| (id, operand))) {
             starts[operand as usize] -= 1;
-            readers[starts[operand as usize]] = id;
+            readers[starts[operand as usize] as usize] = id;
         }
-        let (mut order, mut rounds): (Vec<usize>, _) = ((0..classes.len()).collect(), Vec::new());
+        let (mut order, mut rounds): (Vec<usize>, _) =
+            ((0..classes.len()).filter(|&at| classes[at].count > 0.).collect(), Vec::new());
         order.sort_by(|&a, &b| {
             (classes[a].depths / classes[a].count).total_cmp(&(classes[b].depths / classes[b].count))
         });
         while let Some(&next) = order.iter().find(|&&class| !classes[class].ready.is_empty()) {
             let round = std::mem::take(&mut classes[next].ready);
-            for &reader in round.iter().flat_map(|&id| &readers[starts[id as usize]..starts[id as usize + 1]]) {
+            let readers_of = |&id: &NodeId| &readers[starts[id as usize] as usize..starts[id as usize + 1] as usize];
+            for &reader in round.iter().flat_map(readers_of) {
                 waits[reader as usize] -= 1;
-                classes[class_of[reader as usize]].ready.extend((waits[reader as usize] == 0).then_some(reader));
+                if waits[reader as usize] == 0 {
+                    classes[class_of(reader)].ready.push(reader);
+                }
             }
             rounds.push(round);
         }

@@ -1,8 +1,10 @@
 //! Runs the tensor graphs of many examples together. A recursion, or arithmetic on embeddings, has steps too small for
 //! threads to share, so there the examples are dealt into shards, and each shard is one thread's from start to end.
 
+use super::batch::Batching;
+use super::merge::Merger;
 use super::parameter::{SHARDS, in_shard};
-use super::{Array, Inputs, Mode, NodeId, TensorGraph, from_outside, parallel, with_gradient, with_values};
+use super::{Array, Inputs, Mode, NodeId, Template, TensorGraph, from_outside, parallel, with_gradient, with_values};
 use crate::diagnostic::Result;
 use candle_core::Tensor;
 use std::ops::Range;
@@ -13,10 +15,12 @@ const DEEP: u32 = 8;
 /// The operations from which there are two shards, and from which there are as many as can be.
 const FOR_TWO: usize = 1000;
 const FOR_ALL: usize = 30_000;
+/// With this many members each step is large, and shards would repeat what the members share.
+const TALL: usize = 2048;
 
 /// One example's graph, what fills its placeholders, and the nodes whose numbers are wanted.
 pub struct Member<'a, Wanted> {
-    pub template: &'a TensorGraph,
+    pub template: &'a Template,
     pub inputs: Inputs<'a>,
     pub wanted: Wanted,
 }
@@ -24,10 +28,10 @@ pub struct Member<'a, Wanted> {
 /// One tensor that holds all the wanted numbers, and where each node's are in it.
 type Flat = (Tensor, Vec<Range<usize>>);
 
-/// The graph of some members, with its order and the nodes that they want.
+/// The graph of some members, with its batches and the nodes that they want.
 struct Shard {
     graph: TensorGraph,
-    rounds: Vec<Vec<NodeId>>,
+    batching: OnceLock<Batching>,
     wanted: Vec<NodeId>,
 }
 
@@ -37,19 +41,17 @@ pub struct Merged([OnceLock<Shard>; SHARDS]);
 
 impl Shard {
     fn of<W: Iterator<Item = NodeId> + Clone>(members: &[Member<W>]) -> Shard {
-        let (mut ids, mut wanted, nodes) = (Vec::new(), Vec::new(), members.iter().map(|own| own.template.len()));
+        let own_nodes = members.iter().filter(|own| !own.template.is_shared).map(|own| own.template.size());
         // The members of a larger batch may share most of their nodes.
-        let mut graph = TensorGraph::with_capacity(nodes.sum::<usize>().min(FOR_ALL));
-        for member in members {
-            ids.clear();
-            graph.include(member.template, member.inputs, &mut ids);
-            wanted.extend(member.wanted.clone().map(|node| ids[node as usize]));
+        let (mut merger, mut wanted) = (Merger::with_capacity(own_nodes.sum::<usize>().min(FOR_ALL)), Vec::new());
+        for member in members.iter().filter(|own| own.template.size() > 0) {
+            merger.include(member.template, member.inputs, member.wanted.clone(), &mut wanted);
         }
-        Shard { rounds: graph.schedule(), graph, wanted }
+        Shard { graph: merger.graph, batching: OnceLock::new(), wanted }
     }
 
     fn run(&self, arrays: &[Array], mode: Mode) -> Result<Flat> {
-        self.graph.run_rounds(&self.rounds, arrays, mode)?.flat(&self.wanted)
+        self.graph.run_again(&self.batching, arrays, mode)?.flat(&self.wanted)
     }
 }
 
@@ -63,16 +65,17 @@ where
         None => Shard::of(members).run(arrays, mode),
     };
     let (templates, mut before) = (|| members.iter().map(|member| member.template), 0);
-    let total: usize = templates().map(TensorGraph::len).sum();
+    let total: usize = templates().map(Template::size).sum();
     let has_small_steps =
         |own: &Member<W>| own.template.depth >= DEEP || own.inputs.rows.is_empty() && !own.inputs.constants.is_empty();
-    if total < FOR_TWO || !members.iter().any(has_small_steps) || templates().any(|own| own.mixes_rows) {
+    let is_worth_it = total >= FOR_TWO && members.len() < TALL && members.iter().any(has_small_steps);
+    if !is_worth_it || templates().any(|own| own.mixes_rows) {
         return run_shard(0, members, mode);
     }
     let count = if total < FOR_ALL { 2 } else { SHARDS };
-    let shard_of = |own: &TensorGraph| {
-        before += own.len();
-        (before - own.len().div_ceil(2)).min(total - 1) * count / total
+    let shard_of = |own: &Template| {
+        before += own.size();
+        (before - own.size().div_ceil(2)).min(total - 1) * count / total
     };
     let (numbers, mut rest): (Vec<usize>, _) = (templates().map(shard_of).collect(), members);
     let shards: Vec<&[Member<W>]> =

@@ -83,7 +83,7 @@ impl Tiles {
         }
     }
 
-    fn shares(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
+    fn shares(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
         pieces(0..self.input.count, self.share)
     }
 
@@ -143,17 +143,16 @@ impl Tiles {
         output
     }
 
-    /// Gives the gradient of the numbers that the share reads, if that is wanted.
-    fn backward_share<T: DerefMut<Target = [f32]>>(
+    /// Adds to `dx`, the gradient of the numbers that the share reads, if that is wanted.
+    fn backward_share(
         &self,
         pass: &Pass,
         [x, dy]: [&[f32]; 2],
         (share, kept): (Range<usize>, Vec<Tile>),
         sinks: &mut [Option<Gradients>],
-        zeros: fn(usize) -> T,
-    ) -> T {
+        dx: &mut [f32],
+    ) {
         let (reach, mut kept) = (self.input.reach(share.clone()), kept.into_iter());
-        let mut dx = zeros(if self.wants_input { reach.len() } else { 0 });
         for rows in pieces(share, self.tile) {
             let (pass, mut gathered) = (Pass { rows: rows.clone(), ..*pass }, Buffer::default());
             let tile = kept.next().unwrap_or_else(|| self.tile(&pass, x, true));
@@ -162,10 +161,9 @@ impl Tiles {
             if let Some(slopes) =
                 pass.backward((self.input_of(&tile, x, rows.clone()), &tile.1), dy, sinks, self.wants_input)
             {
-                self.input.add_back(&slopes, rows, self.in_panels, &mut dx, reach.start);
+                self.input.add_back(&slopes, rows, self.in_panels, dx, reach.start);
             }
         }
-        dx
     }
 
     /// Adds to the gradients of the weights. Gives that of the input, if it is wanted.
@@ -178,24 +176,31 @@ impl Tiles {
         let mut totals: Vec<Option<Gradients>> = totals.collect();
         let mut kept = std::mem::take(&mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner));
         kept.resize_with(self.shares().len(), Vec::new);
+        let mut dx = zeros(if self.wants_input { x.len() } else { 0 });
         if let [only] = &mut kept[..] {
             let share = (0..self.input.count, std::mem::take(only));
-            return Some(self.with_pass(true, |pass| self.backward_share(pass, [x, dy], share, &mut totals, zeros)))
-                .filter(|_| self.wants_input);
+            self.with_pass(true, |pass| self.backward_share(pass, [x, dy], share, &mut totals, &mut dx));
+            return self.wants_input.then_some(dx);
         }
-        let mut results: Vec<(Sums, Buffer)> = self.shares().map(|_| Default::default()).collect();
-        self.with_pass(true, |pass| {
-            parallel::for_each(self.shares().zip(kept).zip(&mut results), |(share, (own, dx))| {
-                *own = learning().map(|pair| Some(pair?.each_ref().map(|each| Buffer::zeroed(each.width())))).collect();
-                let sinks = own.iter_mut().map(|pair| Some(pair.as_mut()?.each_mut().map(|each| &mut each[..])));
-                *dx = self.backward_share(pass, [x, dy], share, &mut sinks.collect::<Vec<_>>(), Buffer::zeroed);
+        // The shares of a spread input read the same numbers, so each sums their gradient apart.
+        let (overlaps, mut rest) = (self.input.is_spread(), &mut dx[..]);
+        let stretch = |share| rest.split_off_mut(..if overlaps { 0 } else { self.input.reach(share).len() });
+        let stretches = self.shares().map(stretch);
+        let results: Vec<(Sums, Buffer)> = self.with_pass(true, |pass| {
+            parallel::map(self.shares().zip(kept).zip(stretches), |(share, stretch)| {
+                let sums = learning().map(|pair| Some(pair?.each_ref().map(|each| Buffer::zeroed(each.width()))));
+                let mut sums: Sums = sums.collect();
+                let mut own = Buffer::zeroed(if overlaps && self.wants_input { x.len() } else { 0 });
+                let sinks = sums.iter_mut().map(|pair| Some(pair.as_mut()?.each_mut().map(|each| &mut each[..])));
+                let dx = stretch.filter(|_| !overlaps).unwrap_or(&mut own);
+                self.backward_share(pass, [x, dy], share, &mut sinks.collect::<Vec<_>>(), dx);
+                (sums, own)
             })
         });
-        let mut dx = zeros(if self.wants_input { x.len() } else { 0 });
-        for (share, (own, part)) in self.shares().zip(results) {
-            let pairs = totals.iter_mut().flatten().flatten().zip(own.iter().flatten().flatten());
+        for (sums, own) in results {
+            let pairs = totals.iter_mut().flatten().flatten().zip(sums.iter().flatten().flatten());
             pairs.for_each(|(total, own)| add_to(total, own));
-            add_to(dx.get_mut(self.input.reach(share)).unwrap_or_default(), &part);
+            add_to(&mut dx, &own);
         }
         self.wants_input.then_some(dx)
     }

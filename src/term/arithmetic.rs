@@ -65,6 +65,15 @@ pub fn evaluate(heap: &Heap, store: &Store, expression: Term, base: usize) -> Re
     Evaluator { heap, store, base, operations: Cell::new(0) }.value(expression, 0)
 }
 
+/// A function of numbers that are already worked out.
+pub fn apply(name: Symbol, operands: &[Number]) -> Result<Number> {
+    match operands {
+        [x] => unary(name, x.clone()),
+        [x, y] => binary(name, x.clone(), y.clone()),
+        _ => Err(unknown_function(name, operands.len())),
+    }
+}
+
 struct Evaluator<'a> {
     heap: &'a Heap,
     store: &'a Store,
@@ -88,10 +97,7 @@ impl Evaluator<'_> {
             return match term.as_text() {
                 Some(text) => Err(not_a_number(&format!("{text:?}"))),
                 None if term.as_tensor().is_some() => Ok(None),
-                None => Err(fault(
-                    "arithmetic met an unbound variable",
-                    "bind each variable of the expression in an earlier goal",
-                )),
+                None => Err(unbound()),
             };
         };
         if self.operations.replace(self.operations.get() + 1) > MAX_OPERATIONS {
@@ -112,6 +118,10 @@ impl Evaluator<'_> {
             _ => self.value(args[0], depth)?.map(|_| Err(unknown_function(name, args.len()))).transpose(),
         }
     }
+}
+
+pub fn unbound() -> Fault {
+    fault("arithmetic met an unbound variable", "bind each variable of the expression in an earlier goal")
 }
 
 fn not_a_number(what: &str) -> Fault {
@@ -164,6 +174,9 @@ fn unary(name: Symbol, x: Number) -> Result<Number> {
     }
     if let Some((_, round)) = ROUNDINGS.iter().find(|rounding| rounding.0 == text) {
         let Number::Float(value) = x else { return Ok(x) };
+        if value.abs() < 1e18 {
+            return Ok(Number::Int(round(value) as i64));
+        }
         return BigInt::from_f64(round(value)).map_or_else(|| float(f64::NAN, name, &[&x]), |value| Ok(value.into()));
     }
     Ok(match text {

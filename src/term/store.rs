@@ -213,9 +213,9 @@ impl Store {
             return replacement;
         }
         let Some((name, args @ [_, ..])) = self.callable(term) else { return term };
-        let mut args: SmallVec<[Term; 6]> = args.into();
+        let mut args = SmallVec::<[Term; 6]>::from_slice(args);
         deeper(|| args.iter_mut().for_each(|arg| *arg = self.rewrite(*arg, replace)));
-        self.compound(name, &args)
+        if self.args(term) == &args[..] { term } else { self.compound(name, &args) }
     }
 
     /// A term of another store, as a term of this one.

@@ -24,27 +24,18 @@ well_known! {
     CERTAIN "certain" UNCERTAIN "uncertain" QUERY "query" EVIDENCE "evidence" UTILITY "utility"
 }
 
-struct Interner {
-    ids: HashMap<&'static str, Symbol>,
-    texts: Vec<&'static str>,
-}
-
-static INTERNER: LazyLock<RwLock<Interner>> = LazyLock::new(|| {
-    let ids = WELL_KNOWN.iter().zip(0..).map(|(&text, id)| (text, Symbol(id))).collect();
-    RwLock::new(Interner { ids, texts: WELL_KNOWN.to_vec() })
-});
+static IDS: LazyLock<RwLock<HashMap<&'static str, Symbol>>> =
+    LazyLock::new(|| RwLock::new(WELL_KNOWN.iter().zip(0..).map(|(&text, id)| (text, Symbol(id))).collect()));
+/// The texts of the others, which are read without a lock.
+static TEXTS: boxcar::Vec<&'static str> = boxcar::Vec::new();
 
 impl Symbol {
     pub fn new(text: &str) -> Symbol {
-        if let Some(&symbol) = INTERNER.read().unwrap_or_else(PoisonError::into_inner).ids.get(text) {
+        if let Some(&symbol) = IDS.read().unwrap_or_else(PoisonError::into_inner).get(text) {
             return symbol;
         }
-        let Interner { ids, texts } = &mut *INTERNER.write().unwrap_or_else(PoisonError::into_inner);
-        let text: &'static str = Box::leak(text.into());
-        *ids.entry(text).or_insert_with(|| {
-            texts.push(text);
-            Symbol(texts.len() as u32 - 1)
-        })
+        let (ids, text) = (&mut *IDS.write().unwrap_or_else(PoisonError::into_inner), &*Box::leak(text.into()));
+        *ids.entry(text).or_insert_with(|| Symbol((WELL_KNOWN.len() + TEXTS.push(text)) as u32))
     }
 
     /// Whether this is one of the constants above, which is quicker to ask than its text.
@@ -55,7 +46,7 @@ impl Symbol {
     pub fn text(self) -> &'static str {
         match WELL_KNOWN.get(self.0 as usize) {
             Some(text) => text,
-            None => INTERNER.read().unwrap_or_else(PoisonError::into_inner).texts[self.0 as usize],
+            None => TEXTS[self.0 as usize - WELL_KNOWN.len()],
         }
     }
 }

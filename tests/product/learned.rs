@@ -78,7 +78,7 @@ fn written_and_saved_models_predict_as_the_trained_one_does_in_a_world_they_have
         "boosted_trees. trees = 4. literals = 3",
         "boosted_trees. preset = classic",
         "crm. depth = 3. width = 12",
-        "crm. construction = random. width = 30",
+        "crm. construction = random. width = 30. damping = none",
     ];
     for (seed, (method, (head, examples, queries))) in
         (0..).zip(methods.iter().flat_map(|method| TARGETS.map(|target| (method, target))))

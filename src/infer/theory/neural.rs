@@ -3,7 +3,7 @@
 use crate::diagnostic::{Result, fault};
 use crate::infer::Runtime;
 use crate::infer::fuzzy::{Axis, Degree, Machine, Operand, State, Table};
-use crate::infer::lower::Lowering;
+use crate::infer::lower::{Known, Lowering};
 use crate::syntax::show;
 use crate::tensor::kernels::{softmax, softmax_backward};
 use crate::tensor::{Activation, Backward, Detached, Input, Link, Mode, NodeId, SourceRef, Spread, TensorGraph};
@@ -168,12 +168,13 @@ impl Outputs {
             tuples.sort_unstable_by_key(|entry| entry.1);
             let spread = (block.factors.len() > 1).then(|| Spread { run: block.rows(at + 1), rows: block.rows(0) });
             for (column, &position) in factor.positions.iter().enumerate() {
-                let mut lowering = Lowering::new(store, runtime.learners);
+                let (mut graph, mut known) = (TensorGraph::default(), Known::default());
+                let mut lowering = Lowering::new(store, runtime.learners, &mut graph, &mut known);
                 let nodes = tuples.iter().map(|(tuple, _)| lowering.node(tuple[column])).collect::<Result<Vec<_>>>()?;
-                let feed = if lowering.graph.sources().next().is_some() {
-                    Feed::Computed(lowering.graph, nodes)
+                let feed = if graph.can_learn() {
+                    Feed::Computed(graph, nodes)
                 } else {
-                    Feed::Fixed(lowering.graph.input(&nodes, runtime.arrays, runtime.testing())?)
+                    Feed::Fixed(graph.input(&nodes, runtime.arrays, runtime.testing())?)
                 };
                 feeds.push((position, (feed, spread)));
             }
