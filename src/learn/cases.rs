@@ -76,7 +76,8 @@ pub(super) fn predict_planned<'a>(
     planner.expect(cases.clone().map(|own| own.open));
     let instances = cases.map(|first| planner.answers(first.open).at(first.span)).collect::<Result<Vec<_>>>()?;
     let (mut posteriors, largest) = (Vec::new(), instances.iter().map(|own| own.plan().tensor_nodes()).sum::<usize>());
-    let runs = largest.div_ceil(MOST_NODES * planner.overlap()).max(1);
+    // With overlap there are more cases here, and more of them fit in a run.
+    let runs = largest.div_ceil(MOST_NODES * planner.overlap().pow(2)).max(1);
     for some in instances.chunks(instances.len().div_ceil(runs).max(1)) {
         posteriors.extend(
             Batch::run(planner.runtime, some.iter().map(Instance::item), planner.runtime.testing())?.posteriors()?,

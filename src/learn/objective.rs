@@ -166,7 +166,8 @@ impl<'a> Objective<'a> {
         let (all, mut value): (Vec<usize>, _) = ((0..self.order.len()).collect(), 0.);
         let finish = |tapes: &[Tensor]| mode.training.map_or(Ok(()), |_| backward(tapes));
         let at_once = if self.examples.has_plans {
-            (MOST_NODES * all.len() / self.examples.nodes.max(1)).clamp(1, MEASURED_AT_ONCE) * planner.overlap()
+            let overlap = planner.overlap();
+            (MOST_NODES * overlap * all.len() / self.examples.nodes.max(1)).clamp(1, MEASURED_AT_ONCE) * overlap
         } else {
             16 * MEASURED_AT_ONCE
         };
