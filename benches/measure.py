@@ -84,12 +84,14 @@ def seeded(seeds: int, program: str, *params: str) -> list[Run]:
         return list(pool.map(lambda seed: median([*command, f"--seed={seed}"], 1), range(seeds)))
 
 
-def per_epoch(epochs: int, program: str, *params: str) -> tuple[list[float], Run]:
+def per_epoch(
+    epochs: int, program: str, *params: str, repeats: int = REPEATS
+) -> tuple[list[float], Run]:
     """Each way's seconds, from the difference between a long run and one of an epoch."""
     seconds = []
     for way in WAYS:
         commands = [way(program, *params, f"epochs={count}") for count in (1, epochs + 1)]
-        short, long = (median(command, REPEATS) for command in commands)
+        short, long = (median(command, repeats) for command in commands)
         seconds.append((long.seconds - short.seconds) / epochs)
     return seconds, long
 
