@@ -35,6 +35,12 @@ fn the_experiments_reach_their_accuracy() {
     assert!(long.metric("test", "accuracy").unwrap() >= 0.6 && long.evaluations[0].cases == 2 * 333);
 }
 
+#[test]
+fn a_noisy_formula_has_a_value_that_it_can_take() {
+    let training = bundled("hwf", &[("noise", "1"), ("epochs", "1")]).trainings.remove(0);
+    assert_eq!((training.examples, training.skipped), (900, 0));
+}
+
 fn copy(from: &Path, to: &Path) {
     std::fs::create_dir_all(to).unwrap();
     for path in from.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
