@@ -40,7 +40,9 @@ fn damaged(name: &str, problem: impl std::fmt::Display) -> Fault {
 
 /// Refuses a file whose size is not what its header promises, before anything is allocated for it.
 fn check_size(name: &str, shape: &[usize], element: usize, found: usize) -> Result<()> {
-    if shape.is_empty() || shape[1..].contains(&0) || u32::try_from(shape[0]).is_err() {
+    // Without rows, the file's size puts no bound on a row's.
+    let is_hollow = matches!(shape, [0, row @ ..] if row.iter().map(|&side| side as f64).product::<f64>() > 1e7);
+    if shape.is_empty() || shape[1..].contains(&0) || u32::try_from(shape[0]).is_err() || is_hollow {
         return Err(fault(
             format!("{name} has the shape {shape:?}"),
             "it needs rows, with at least one number in each",

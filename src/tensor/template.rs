@@ -2,7 +2,6 @@
 //! goals of a graph network do not each hold their whole neighbourhood.
 
 use super::graph::{NodeId, SourceRef, TensorGraph};
-
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 /// How many nodes of earlier templates may be counted for each new one, on average. Past that, a size is estimated from

@@ -113,5 +113,7 @@ fn arrays_stand_side_by_side_and_byte_images_are_scaled() {
         assert!(with(&images[..end], &labels).unwrap_err().contains("images-idx3-ubyte is truncated"));
     }
     assert!(with(&images, &labels[..labels.len() - 1]).unwrap_err().contains("labels is truncated"));
+    let hollow = npy("<i2", false, "(0, 999999, 999999)", &[]);
+    assert!(with(&images, &hollow).unwrap_err().contains("labels has the shape [0, 999999, 999999]"));
     assert!(with(&images, &npy("<i2", false, "(1,)", &[7, 0])).unwrap_err().contains("labels has 1 rows"));
 }
