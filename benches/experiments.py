@@ -9,6 +9,8 @@ from pathlib import Path
 from measure import Run, seeded
 from tables import Row, duration, peak, spread
 
+CALIBRATED_TWICE = ("first.temperature(vgg)", "before.ece", "once.ece", "second.temperature(vgg)")
+
 # A program with its params, its seeds, and each figure's name, published value and source.
 # A name is a metric of the block `test`, a `block.metric`, or a query's atom.
 EXPERIMENTS: list[tuple[str, int, list[tuple[str, str, str]]]] = [
@@ -23,8 +25,7 @@ EXPERIMENTS: list[tuple[str, int, list[tuple[str, str, str]]]] = [
     ("forth_sort", 4, [("accuracy", "1.0", "Schroijen")]),
     ("forth_wap", 4, [("accuracy", "0.20", "Schroijen")]),
     ("clutrr", 4, [("accuracy", "0.987", "Schroijen")]),
-    ("double_calibration", 1, [("first.temperature(vgg)", "", ""), ("before.ece", "", "")]),
-    ("double_calibration", 1, [("once.ece", "", ""), ("second.temperature(vgg)", "", "")]),
+    ("double_calibration", 1, [(name, "", "") for name in CALIBRATED_TWICE]),
     ("long_addition digits=4", 4, [("accuracy", "0.940, in 25 minutes", "DeepProofLog")]),
     ("long_addition digits=15", 4, [("accuracy", "0.808, in 42 minutes", "DeepProofLog")]),
     ("long_addition digits=100", 2, [("accuracy", "0.378, in 106 minutes", "DeepProofLog")]),

@@ -29,6 +29,17 @@ pub struct Wanted {
     pub columns: Vec<usize>,
 }
 
+/// For a file whose columns are a name and a block of numbers. `layout` says so in a message.
+pub fn refuse_selectors(wanted: &[Wanted], layout: &str) -> Result<()> {
+    let is_plain = wanted.iter().all(|own| matches!(own.reading, Reading::Value | Reading::Text));
+    if is_plain { Ok(()) } else { Err(fault(layout, "leave out the selector")) }
+}
+
+/// That block, once for each argument that reads it. Only a second reader costs a copy.
+pub fn for_each_reader<T: Clone>(wanted: &[Wanted], block: T) -> impl Iterator<Item = T> + use<T> {
+    std::iter::repeat_n(block, wanted.iter().filter(|own| own.columns != [0]).count())
+}
+
 /// `User ID`, `user_id` and `UserId` are one name.
 pub fn is_same_name(a: &str, b: &str) -> bool {
     let letters =

@@ -15,8 +15,7 @@ mod pictures;
 mod vectors;
 
 use crate::diagnostic::{At, Result, fault, suggest};
-use crate::files::checksum;
-use crate::files::decode;
+use crate::files::{checksum, decode};
 use crate::program::{DataBlock, Format, Selector};
 use crate::tensor::{Array, Elements, parallel};
 use crate::term::{Handle, Store, Term};

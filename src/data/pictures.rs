@@ -1,7 +1,7 @@
 //! A folder of PNG and JPEG images, or one of them. Each image is a row.
 
 use super::Extracted;
-use super::columns::{Reading, Wanted};
+use super::columns::{Reading, Wanted, for_each_reader, refuse_selectors};
 use super::files::MAX_BYTES;
 use crate::diagnostic::{Result, fault};
 use crate::tensor::{Array, Elements, parallel};
@@ -95,12 +95,10 @@ impl Pictures {
         Ok(Pictures { names: paths.iter().map(|path| stem(path)).collect(), shape, bytes })
     }
 
-    pub fn extract(mut self, wanted: &[Wanted], store: &mut Store) -> Result<(usize, Vec<Extracted>)> {
-        if wanted.iter().any(|own| !matches!(own.reading, Reading::Value | Reading::Text)) {
-            return Err(fault("images have two columns, a name and the pixels", "leave out the selector"));
-        }
-        let last = wanted.iter().rposition(|own| own.columns != [0]);
-        let mut column = |(at, own): (usize, &Wanted)| {
+    pub fn extract(self, wanted: &[Wanted], store: &mut Store) -> Result<(usize, Vec<Extracted>)> {
+        refuse_selectors(wanted, "images have two columns, a name and the pixels")?;
+        let mut pixels = for_each_reader(wanted, self.bytes);
+        let column = |own: &Wanted| {
             let name = |name: &String| match Number::parse(name).filter(|_| own.reading != Reading::Text) {
                 Some(number) => store.number(&number),
                 None => Term::named(name),
@@ -108,11 +106,10 @@ impl Pictures {
             if own.columns == [0] {
                 return Extracted::Terms(self.names.iter().map(name).collect());
             }
-            let bytes = if Some(at) == last { std::mem::take(&mut self.bytes) } else { self.bytes.clone() };
+            let bytes = pixels.next().unwrap_or_default();
             let elements = Elements::Bytes { bytes, factor: 1., offset: 0. };
             Extracted::Tensors(Array { shape: self.shape.to_vec(), elements })
         };
-        let columns = wanted.iter().enumerate().map(&mut column).collect();
-        Ok((self.names.len(), columns))
+        Ok((self.names.len(), wanted.iter().map(column).collect()))
     }
 }

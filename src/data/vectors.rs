@@ -1,6 +1,6 @@
 //! Word vectors as GloVe and word2vec write them in text: a word and its numbers on each line.
 
-use super::columns::{Reading, Wanted};
+use super::columns::{Wanted, for_each_reader, refuse_selectors};
 use super::{Extracted, floats};
 use crate::diagnostic::{Result, fault};
 use crate::files::lines;
@@ -13,9 +13,7 @@ fn number(field: &str) -> Option<f32> {
 }
 
 pub fn extract(text: &str, file: &str, wanted: &[Wanted], _: &mut Store) -> Result<(usize, Vec<Extracted>)> {
-    if wanted.iter().any(|own| !matches!(own.reading, Reading::Value | Reading::Text)) {
-        return Err(fault("a file of vectors has two columns, a word and its vector", "leave out the selector"));
-    }
+    refuse_selectors(wanted, "a file of vectors has two columns, a word and its vector")?;
     let mut lines = lines(text).filter(|line| !line.1.trim().is_empty()).peekable();
     // word2vec starts with the number of words and their width.
     let counts =
@@ -53,10 +51,10 @@ pub fn extract(text: &str, file: &str, wanted: &[Wanted], _: &mut Store) -> Resu
             "copy it again, or remove its first line",
         ));
     }
-    let last = wanted.iter().rposition(|own| own.columns != [0]);
-    let column = |(at, own): (usize, &Wanted)| match own.columns[..] {
+    let mut vectors = for_each_reader(wanted, numbers);
+    let column = |own: &Wanted| match own.columns[..] {
         [0] => Extracted::Terms(words.clone()),
-        _ => floats(vec![width.max(1)], if Some(at) == last { std::mem::take(&mut numbers) } else { numbers.clone() }),
+        _ => floats(vec![width.max(1)], vectors.next().unwrap_or_default()),
     };
-    Ok((words.len(), wanted.iter().enumerate().map(column).collect()))
+    Ok((words.len(), wanted.iter().map(column).collect()))
 }

@@ -38,11 +38,13 @@ impl Grounder<'_> {
 
     fn random(&mut self, key: Term) -> Result<Term> {
         let (key, mut holds_placeholder) = (self.stored_operand(key)?, false);
-        self.store.walk(key, |part| {
-            holds_placeholder |= part.as_tensor().is_some();
-            self.is_abstract
-        });
-        if self.is_abstract && holds_placeholder {
+        if self.is_abstract {
+            self.store.walk(key, |part| {
+                holds_placeholder |= part.as_tensor().is_some();
+                true
+            });
+        }
+        if holds_placeholder {
             return Err(needs_actual_tensors());
         }
         let text = Writer::quoted(&self.store, self.world.operators).text(key);

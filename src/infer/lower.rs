@@ -27,6 +27,19 @@ pub struct Lowering<'a> {
     learners: &'a dyn Learners,
 }
 
+/// Some terms in a graph of their own, and the node that `lower` gives for each.
+pub fn lower_alone(
+    store: &Store,
+    learners: &dyn Learners,
+    terms: impl Iterator<Item = Term>,
+    lower: fn(&mut Lowering, Term) -> Result<NodeId>,
+) -> Result<(TensorGraph, Vec<NodeId>)> {
+    let (mut graph, mut known) = (TensorGraph::default(), Known::default());
+    let mut lowering = Lowering::new(store, learners, &mut graph, &mut known);
+    let nodes = terms.map(|term| lower(&mut lowering, term)).collect::<Result<_>>()?;
+    Ok((graph, nodes))
+}
+
 impl<'a> Lowering<'a> {
     pub fn new(store: &'a Store, learners: &'a dyn Learners, graph: &'a mut TensorGraph, known: &'a mut Known) -> Self {
         Lowering { graph, span: None, known, store, learners }

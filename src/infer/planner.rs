@@ -223,8 +223,7 @@ impl<'p> Planner<'p> {
     fn instance(&mut self, goal: Term, question: Question) -> Result<Instance> {
         self.trim_caches();
         let looks_at_weights = !matches!(self.semantics, Semantics::Exact | Semantics::Sample(_) | Semantics::Fuzzy(_));
-        let (general, mut filling) =
-            without_tensors(&mut self.grounder.store, goal).filter(|_| !looks_at_weights).unzip();
+        let (general, filling) = without_tensors(&mut self.grounder.store, goal).filter(|_| !looks_at_weights).unzip();
         // An event has no answers, which would have to get their constants back.
         while let (Some(general), Some(filling), Question::Event) = (general, &filling, question) {
             let (mut filling, used) = (filling.clone(), self.grounder.used_terms.len());
@@ -237,7 +236,7 @@ impl<'p> Planner<'p> {
                 _ => break,
             }
         }
-        let filling = filling.take().unwrap_or_default();
+        let filling = filling.unwrap_or_default();
         match self.shared(general.unwrap_or(goal), question, !filling.is_empty())? {
             Some(shape) => Ok(Instance { shape, filling }),
             None => Ok(Instance { shape: self.shape(goal, question, false)?, filling: Filling::default() }),

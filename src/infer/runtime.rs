@@ -1,7 +1,7 @@
 //! What inference reads from the rest of a model, and what it answers for the grounder.
 
 use super::compile::Compiler;
-use super::lower::{Known, Lowering};
+use super::lower::lower_alone;
 use super::plan::Method;
 use super::{Batch, Plan, Posterior};
 use crate::diagnostic::{Result, fault};
@@ -10,7 +10,7 @@ use crate::limits::Limits;
 use crate::program::{Database, Semantics};
 use crate::random::Stream;
 use crate::syntax::Operators;
-use crate::tensor::{Array, Initial, Inputs, Kernels, Link, Mode, SourceRef, TensorGraph, with_values};
+use crate::tensor::{Array, Initial, Inputs, Kernels, Link, Mode, SourceRef, with_values};
 use crate::term::{Store, Term};
 
 /// Gives inference the things that learn, whose insides it never sees.
@@ -75,9 +75,7 @@ impl Runtime<'_> {
 
 impl Oracle for Runtime<'_> {
     fn values(&self, store: &Store, tensors: &[Term]) -> Result<Vec<Vec<f32>>> {
-        let (mut graph, mut known) = (TensorGraph::default(), Known::default());
-        let mut lowering = Lowering::new(store, self.learners, &mut graph, &mut known);
-        let nodes = tensors.iter().map(|&tensor| lowering.output(tensor)).collect::<Result<Vec<_>>>()?;
+        let (graph, nodes) = lower_alone(store, self.learners, tensors.iter().copied(), |own, term| own.output(term))?;
         let (numbers, ranges) = graph.run(self.arrays, self.testing())?.flat(&nodes)?;
         Ok(with_values(&numbers, |all| ranges.into_iter().map(|range| all[range].to_vec()).collect())?)
     }

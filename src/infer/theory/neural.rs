@@ -3,7 +3,7 @@
 use crate::diagnostic::{Result, fault};
 use crate::infer::Runtime;
 use crate::infer::fuzzy::{Axis, Degree, Machine, Operand, State, Table};
-use crate::infer::lower::{Known, Lowering};
+use crate::infer::lower::lower_alone;
 use crate::syntax::show;
 use crate::tensor::kernels::{softmax, softmax_backward};
 use crate::tensor::{Activation, Backward, Detached, Input, Link, Mode, NodeId, SourceRef, Spread, TensorGraph};
@@ -168,9 +168,8 @@ impl Outputs {
             tuples.sort_unstable_by_key(|entry| entry.1);
             let spread = (block.factors.len() > 1).then(|| Spread { run: block.rows(at + 1), rows: block.rows(0) });
             for (column, &position) in factor.positions.iter().enumerate() {
-                let (mut graph, mut known) = (TensorGraph::default(), Known::default());
-                let mut lowering = Lowering::new(store, runtime.learners, &mut graph, &mut known);
-                let nodes = tuples.iter().map(|(tuple, _)| lowering.node(tuple[column])).collect::<Result<Vec<_>>>()?;
+                let terms = tuples.iter().map(|(tuple, _)| tuple[column]);
+                let (graph, nodes) = lower_alone(store, runtime.learners, terms, |own, term| own.node(term))?;
                 let feed = if graph.can_learn() {
                     Feed::Computed(graph, nodes)
                 } else {
