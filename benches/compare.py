@@ -16,6 +16,7 @@ import calibration
 import combinations
 import experiments
 import fuzzy
+import gpu
 import interfaces
 import logic
 import recursive
@@ -54,17 +55,18 @@ SUITES: dict[str, Suite] = {
     "constructions": relational.constructions,
     "combinations": combinations.combinations,
     "study": calibration.study,
+    "gpu": gpu.gpu,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", choices=SUITES, help="all, if none is named")
+    parser.add_argument("suites", nargs="*", choices=SUITES, help="all but gpu, if none is named")
     parser.add_argument("--seed", type=int, default=0, help="of the generated programs")
     parser.add_argument("--limit", type=float, default=30, help="seconds for a peer in logic")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for name in options.suites or SUITES:
+        for name in options.suites or [own for own in SUITES if own != "gpu"]:
             for row in SUITES[name](Path(folder), options):
                 print(row.line(), end="", flush=True)
                 row.publish()

@@ -13,6 +13,7 @@ COLUMNS = {
     "machine": "part|version",
     "speed": "job|method|command|library|MB|peer|its figure|its MB|ratio",
     "assorted": "program|command|prompt|library|MB|peer|its time|ratio",
+    "gpu": "program|an epoch|its whole process|on the CPU|ratio|PyTorch|ratio",
     "interfaces": "job|figure",
     "experiments": "experiment|lgc|runs|time|MB|published|by",
     "genres": "model|average_precision|without rules|one_error|without rules|time",

@@ -1,6 +1,6 @@
-"""The networks of `assorted/`, by hand in PyTorch: `networks.py NAME SIZE`.
+"""The networks of `assorted/`, by hand in PyTorch: `networks.py NAME SIZE [cuda]`.
 
-Prints the seconds that the program's steps take once warm, for the better of one and two threads.
+Prints the seconds of the program's warm steps, in all and an epoch, on one thread or two.
 For the three programs with logic over images it runs LeNet alone, which any peer must.
 """
 
@@ -17,7 +17,7 @@ from addition import lenet
 from torch import Tensor, nn, optim
 from torch.nn import functional as F
 
-# The weights, the loss of one batch, and the number of steps.
+# The weights, the loss of one batch, and the steps of an epoch.
 Job = tuple[nn.Module, Callable[[], Tensor], float]
 
 
@@ -48,7 +48,7 @@ def links(size: int) -> Job:
         scores = (heads * relation(torch.randint(20, (512,))) * tails).sum(1)
         return F.binary_cross_entropy_with_logits(scores, (torch.arange(512) % 2).float())
 
-    return nn.ModuleList([entity, relation]), loss, 5 * 20 * size / 512
+    return nn.ModuleList([entity, relation]), loss, 20 * size / 512
 
 
 def messages(size: int) -> Job:
@@ -63,35 +63,42 @@ def messages(size: int) -> Job:
             state = layer(torch.cat([state, mean], 1)).relu()
         return F.cross_entropy(reader(state), labels)
 
-    return nn.ModuleList([start, *rounds, reader]), loss, 50
+    return nn.ModuleList([start, *rounds, reader]), loss, 1
 
 
 JOBS: dict[str, Callable[[int], Job]] = {
-    "sudoku": lambda size: classifier(lenet(), 32 * 16, 5 * 16 * size),
-    "maze": lambda size: classifier(lenet(), 32 * 16, 5 * 16 * size),
-    "total": lambda size: classifier(lenet(), 32 * 20, 5 * 20 * size),
+    "sudoku": lambda size: classifier(lenet(), 32 * 16, 16 * size),
+    "maze": lambda size: classifier(lenet(), 32 * 16, 16 * size),
+    "total": lambda size: classifier(lenet(), 32 * 20, 20 * size),
     "convolution": convolution,
     "wide": wide,
     "links": links,
     "messages": messages,
 }
+EPOCHS = {"convolution": 1, "wide": 1, "messages": 50}
 
 
-def seconds(job: Job, threads: int) -> float:
+def epoch(job: Job, threads: int) -> float:
     torch.set_num_threads(threads)
     net, loss, steps = job
     weights, times = list(net.parameters()), []
     is_sparse = any(getattr(layer, "sparse", False) for layer in net.modules())
     optimizer = optim.SparseAdam(weights) if is_sparse else optim.Adam(weights, fused=True)
-    for _ in range(18):
+    for _ in range(200 if weights[0].is_cuda else 18):
         start = time.perf_counter()
         optimizer.zero_grad()
         loss().backward()
         optimizer.step()
+        if weights[0].is_cuda:
+            torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     return steps * statistics.median(times[3:])
 
 
 if __name__ == "__main__":
-    best = min(seconds(JOBS[sys.argv[1]](int(sys.argv[2])), threads) for threads in (1, 2))
-    print(json.dumps({"seconds": best}))
+    name, size, *device = sys.argv[1:]
+    torch.set_default_device(device[0] if device else None)
+    jobs = [JOBS[name](int(size)) for _ in range(2)]
+    torch.set_default_device(None)
+    best = min(epoch(job, threads) for job, threads in zip(jobs, (1, 2), strict=True))
+    print(json.dumps({"seconds": best * EPOCHS.get(name, 5), "epoch": best}))

@@ -16,7 +16,7 @@ pub struct Data {
     pub arrays: Arc<[Array]>,
     /// For each relation that was filled, which of its clauses those rows are.
     filled: Vec<(Symbol, usize, Span, Range<usize>)>,
-    /// Of the files' contents and, where checkpoints need them, of the facts from Rust.
+    /// Of each block's files and then, where checkpoints need them, of the facts from Rust.
     pub checksums: Vec<u32>,
 }
 
@@ -39,7 +39,7 @@ impl Data {
                     &mut arrays,
                 ) {
                     Ok(own) => {
-                        data.checksums.extend(own.checksums);
+                        data.checksums.push(checksum(bytemuck::cast_slice(&own.checksums)));
                         data.fill(loaded, (block.name, block.arguments.len(), block.span), own.rows, own.count);
                     }
                     Err(fault) => faults.push(fault),

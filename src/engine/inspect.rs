@@ -6,7 +6,7 @@ use super::{Error, Options, Problem, Program, Source};
 use crate::diagnostic::Cause;
 use crate::ground::Output;
 use crate::learn::overlaps;
-use crate::program::{Action, Location, lint};
+use crate::program::{Action, DataBlock, Location, lint};
 use crate::random::Stream;
 
 /// A program as seen from outside.
@@ -61,18 +61,20 @@ impl Program {
             params: declarations.params.iter().map(|own| own.name.clone()).collect(),
             datasets,
             blocks: declarations.actions.iter().filter_map(Action::name).map(String::from).collect(),
-            fingerprint: program.fingerprint(""),
+            fingerprint: program.fingerprint(),
         })
     }
 
-    /// Of the text of its own files, and of some more.
-    pub(super) fn fingerprint(&self, more: &str) -> String {
+    /// Of the text of its own files.
+    pub(super) fn fingerprint(&self) -> String {
         let texts =
             self.sources.own_files().map(|own| own.1).filter(|own| !own.name.starts_with("--") && own.name != GOAL);
-        format!(
-            "{:x}",
-            texts.map(|own| own.text.as_str()).chain([more]).fold(Stream::new(0), Stream::named).uniform(0).to_bits()
-        )
+        format!("{:x}", texts.map(|own| own.text.as_str()).fold(Stream::new(0), Stream::named).uniform(0).to_bits())
+    }
+
+    /// For each `data` block, a text that tells which files it names, and a checksum of what was read from them.
+    pub fn data_checksums(&self) -> impl Iterator<Item = (String, u32)> {
+        self.loaded.declarations.data.iter().map(DataBlock::origin).zip(self.data.checksums.iter().copied())
     }
 
     /// The names of the predicates that a goal can call, in order.

@@ -3,14 +3,14 @@
 use super::{Error, Program};
 use crate::diagnostic::{At, Cause, Result, Sources, Span, fault, suggest};
 use crate::ground::{Oracle, Output};
-use crate::infer::{Batch, Learners, Plan, Planner, Runtime};
+use crate::infer::{Batch, Compiler, Learners, Plan, Planner, Runtime};
 use crate::program::{Semantics, Value};
 use crate::tasks::{self, Compiled};
 use crate::tensor::{Feed, Initial, Inputs, Link, Loan, SourceRef, ticket_and_row};
 use crate::term::{Handle, Number, Store, Symbol, Term};
 use candle_core::{DType, Device, Tensor};
 use hashbrown::HashMap;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 /// The compiled goals are dropped once their circuits have this many terms in all.
 const CACHE: usize = 1 << 23;
@@ -28,6 +28,8 @@ pub struct Prepared<'p> {
     /// One for each input.
     feeds: Vec<Arc<Feed>>,
     cache: RwLock<(HashMap<String, Arc<Shape>>, usize)>,
+    /// Those that no call is using. New inputs seldom make a new formula.
+    compilers: Mutex<Vec<Compiler>>,
 }
 
 /// One answer to a prepared query.
@@ -72,7 +74,17 @@ impl Program {
         let is_output =
             names.iter().filter(|name| position(name).is_none()).map(|name| !name.text().starts_with('_')).collect();
         let (feeds, inputs) = (inputs.iter().map(|_| Arc::default()).collect(), names.iter().map(position).collect());
-        Ok(Prepared { program: self, sources, store, goal, inputs, is_output, feeds, cache: RwLock::default() })
+        Ok(Prepared {
+            program: self,
+            sources,
+            store,
+            goal,
+            inputs,
+            is_output,
+            feeds,
+            cache: RwLock::default(),
+            compilers: Mutex::default(),
+        })
     }
 }
 
@@ -103,6 +115,10 @@ impl Prepared<'_> {
         let wrong =
             || fault(format!("the query has {} inputs, but {count} are given", self.feeds.len()), "give one for each");
         let result = if count == self.feeds.len() { work(&runtime) } else { Err(wrong()) };
+        if result.is_err() {
+            // A plan holds its learned predicates, which a fault in a mode's rule spoils.
+            *self.cache.write().unwrap_or_else(PoisonError::into_inner) = Default::default();
+        }
         result.at(self.goal.1).map_err(|fault| Error::new([fault], &self.sources))
     }
 
@@ -137,7 +153,10 @@ impl Prepared<'_> {
         let goal = store.import(&self.store, self.goal.0);
         let goal = store.substitute(goal, &values);
         let goal = store.renumber(goal).0;
+        let idle = || self.compilers.lock().unwrap_or_else(PoisonError::into_inner);
+        planner.compiler = idle().pop().unwrap_or_default();
         let Compiled { plan, answers, log_evidence } = tasks::compile(&mut planner, goal, is_event, is_abstract)?;
+        idle().push(planner.compiler);
         let store = &planner.grounder.store;
         let numbers = |tensor| match is_abstract {
             true => {

@@ -102,8 +102,17 @@ impl Program {
             .map(|own| crate::files::checksum(bytemuck::cast_slice(&own.numbers)));
         let (params, start): (std::collections::BTreeMap<_, _>, Vec<u32>) =
             (params.iter().cloned().collect(), start.collect());
-        let all = (env!("CARGO_PKG_VERSION"), params, seed, semantics, kernels, start, &self.data.checksums);
-        Some(Journal::new(checkpoints, self.fingerprint(&format!("{all:?}"))))
+        let causes = vec![
+            ("another version of lgc", env!("CARGO_PKG_VERSION").to_string()),
+            ("another program, or of this one before its text changed", self.fingerprint()),
+            ("other params", format!("{params:?}")),
+            ("another seed", format!("{seed:?}")),
+            ("another semantics", format!("{semantics:?}")),
+            ("another device, or other kernels", format!("{kernels:?}")),
+            ("other data", format!("{:?}", self.data.checksums)),
+            ("other first weights", format!("{start:?}")),
+        ];
+        Some(Journal::new(checkpoints, causes))
     }
 
     /// Parses a goal, and has `work` fill a report for it.

@@ -55,6 +55,14 @@ impl<'p> Grounder<'p> {
 
     #[inline(always)]
     pub(super) fn call_clauses(&mut self, predicate: &'p Predicate) -> Result<bool> {
+        match self.frameless(predicate) {
+            Some(own) => self.call_frameless(predicate, own, 0),
+            None => self.call_with_frames(predicate),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn call_with_frames(&mut self, predicate: &'p Predicate) -> Result<bool> {
         let mut candidates = self.candidates(predicate)?;
         match self.next_match(predicate, &mut candidates) {
             Some(clause) => self.enter_clause(predicate, clause, candidates),
@@ -106,6 +114,11 @@ impl<'p> Grounder<'p> {
         if let Some(clause) = self.next_match(predicate, &mut rest) {
             self.push_choice(Alternative::Clauses { predicate, clause, rest });
         }
+        self.enter_frame(predicate, clause)
+    }
+
+    #[inline(always)]
+    pub(super) fn enter_frame(&mut self, predicate: &'p Predicate, clause: usize) -> Result<bool> {
         let rule = predicate.rule(clause);
         let has_frame = rule.slots > 0 || rule.entry.is_some();
         let base = if has_frame { self.push_frame(rule.slots, rule.entry.unwrap_or_default()) } else { 0 };

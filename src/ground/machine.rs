@@ -1,13 +1,14 @@
 //! The solver's state and its main loop. All control lives on explicit stacks.
 
+use super::numbers::Key;
 use super::prune::Pruning;
-use super::table::{Answers, Key, Tables};
+use super::table::{Answers, Tables};
 use super::{Graph, Note, Trace, Truth, World};
 use crate::diagnostic::{Fault, Result, Span, fault};
 use crate::limits::Usage;
-use crate::program::{Barrier, Code, Cursor, Instruction, Module, Predicate, PredicateId, Tabling};
+use crate::program::{Barrier, Code, Cursor, Frameless, Instruction, Module, Predicate, PredicateId, Tabling};
 use crate::syntax::show;
-use crate::term::{Heap, Mark, Store, Term, Variables};
+use crate::term::{Heap, Mark, Registers, Store, Term, Variables};
 use hashbrown::{HashMap, HashSet};
 use std::time::Instant;
 
@@ -50,6 +51,11 @@ pub(super) enum Alternative<'p> {
         predicate: &'p Predicate,
         clause: usize,
         rest: Cursor<'p>,
+    },
+    Frameless {
+        predicate: &'p Predicate,
+        own: &'p Frameless,
+        clause: usize,
     },
     Answers {
         table: u32,
@@ -108,6 +114,7 @@ pub struct Grounder<'p> {
     pub(super) frames: Vec<Frame>,
     pub(super) choices: Vec<Choice<'p>>,
     pub(super) args: Vec<Term>,
+    pub(super) registers: Registers,
     pub(super) saved: Vec<Term>,
     /// The uncertain literals that the present branch relies on.
     pub(super) proof: Vec<Truth>,
@@ -144,11 +151,12 @@ impl<'p> Grounder<'p> {
             used_oracle: false,
             pruning: Pruning::default(),
             trace: None,
-            tables: Tables::default(),
+            tables: Tables::after(&world.database.store),
             heap: Heap::default(),
             frames: Vec::new(),
             choices: Vec::new(),
             args: Vec::new(),
+            registers: Registers::default(),
             saved: Vec::new(),
             proof: Vec::new(),
             found: Vec::new(),
@@ -169,7 +177,7 @@ impl<'p> Grounder<'p> {
 
     /// Drops the tables and the graph. Terms stay valid.
     pub fn forget(&mut self) {
-        (self.tables, self.used_oracle) = (Tables::default(), false);
+        (self.tables, self.used_oracle) = (Tables::after(&self.store), false);
         self.graph.clear();
         self.pruning.known = Default::default();
     }
@@ -357,6 +365,7 @@ impl<'p> Grounder<'p> {
             Alternative::Branch => Ok(true),
             Alternative::Dropped => Ok(false),
             Alternative::Clauses { predicate, clause, rest } => self.enter_clause(predicate, clause, rest),
+            Alternative::Frameless { predicate, own, clause } => self.call_frameless(predicate, own, clause),
             Alternative::Answers { table, next } => Ok(self.next_answer(table, next)),
             Alternative::Completion { table } => self.finish_table(table),
             Alternative::Feed { consumer } => Ok(self.feed(consumer)),

@@ -1,9 +1,10 @@
 //! Tables of answers, and the bookkeeping that tells when a cycle of them is complete.
 
+use super::numbers::{Key, Numbers};
 use super::seen::Seen;
 use super::{Graph, Note, Truth};
 use crate::program::PredicateId;
-use crate::term::Term;
+use crate::term::{Store, Term};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -58,6 +59,7 @@ impl Answers {
 pub struct Table {
     pub predicate: Option<PredicateId>,
     pub goal: Term,
+    variant: u32,
     pub answers: Answers,
     /// Its place on the stack of unfinished tables.
     pub position: Option<u32>,
@@ -96,14 +98,11 @@ struct Leader {
     consumers: usize,
 }
 
-/// The last part keeps apart the tables made for placeholders, for `explain`, and for each width of pruning.
-pub type Key = (PredicateId, Term, u32);
-
 #[derive(Default)]
 pub struct Tables {
     pub tables: Vec<Table>,
     pub consumers: Vec<Consumer>,
-    numbers: HashMap<Key, u32>,
+    numbers: Numbers,
     pub unfinished: Vec<u32>,
     leaders: Vec<Leader>,
     pending: Vec<u32>,
@@ -129,9 +128,14 @@ impl std::ops::IndexMut<u32> for Tables {
 }
 
 impl Tables {
+    /// No tables yet, for the goals of a store.
+    pub fn after(store: &Store) -> Tables {
+        Tables { numbers: Numbers::after(store), ..Tables::default() }
+    }
+
     #[inline]
     pub fn find(&self, key: Key) -> Option<u32> {
-        self.numbers.get(&key).copied()
+        self.numbers.find(key, |table| (self[table].predicate, self[table].variant) == (Some(key.0), key.2))
     }
 
     /// Starts a table. One without a key is a query's own, which nothing else can call.
@@ -140,6 +144,7 @@ impl Tables {
         self.tables.push(Table {
             predicate: key.map(|key| key.0),
             goal,
+            variant: key.map_or(0, |key| key.2),
             answers: Answers { width, are_certain: true, ..Answers::default() },
             position: Some(position),
             has_repeats: false,
@@ -149,10 +154,10 @@ impl Tables {
             seen: Seen::default(),
             consumers: Vec::new(),
         });
-        self.numbers.extend(key.map(|key| (key, number)));
+        self.memory += key.map_or(0, |key| self.numbers.add(key, number));
         self.unfinished.push(number);
         self.leaders.push(Leader { position, pending: self.pending.len(), consumers: self.consumers.len() });
-        self.memory += size_of::<Table>() + 48;
+        self.memory += size_of::<Table>();
         number
     }
 
@@ -260,7 +265,7 @@ impl Tables {
     /// Forgets the tables that a fault left unfinished.
     pub fn abandon(&mut self) {
         let tables = &self.tables;
-        self.numbers.retain(|_, &mut number| tables[number as usize].position.is_none());
+        self.numbers.retain(|number| tables[number as usize].position.is_none());
         self.unfinished.clear();
         self.leaders.clear();
         self.pending.clear();

@@ -1,7 +1,8 @@
 //! Tabled calls. A call into an unfinished table is suspended, and fed each answer as it is found.
 
 use super::machine::{Alternative, Context};
-use super::table::{Consumer, Key};
+use super::numbers::Key;
+use super::table::Consumer;
 use super::{Grounder, Note, Truth};
 use crate::diagnostic::{Cause, Fault, Result, fault};
 use crate::program::{Barrier, PredicateId, Tabling};

@@ -212,7 +212,7 @@ fn program(paths: &[PathBuf]) -> Result<Imported> {
     let sign = |at: usize, usual| if class == Some(at) { "?" } else { usual };
     let parts = match problem.has_test {
         true => "listed_example(Part, Atom, Label)",
-        false => "split(examples, any_example, [test: 0.3], Part, Atom-Label)",
+        false => "split_examples(examples, any_example, [test: 0.3], Part, Atom-Label)",
     };
     let values = [
         (

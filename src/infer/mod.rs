@@ -21,6 +21,7 @@ mod worlds;
 pub use approximate::Needed;
 pub use batch::{Batch, MOST_NODES, Posterior};
 pub use circuit::Circuit;
+pub use compile::Compiler;
 pub use formula::{Part, Subject, parts};
 pub use lower::constant;
 pub use plan::Plan;

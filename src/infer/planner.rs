@@ -108,7 +108,7 @@ pub struct Planner<'p> {
     pub runtime: &'p Runtime<'p>,
     pub grounder: Grounder<'p>,
     pub semantics: Semantics,
-    compiler: Compiler,
+    pub compiler: Compiler,
     opaque: Opaque,
     /// The tensors of the goals that are grounded once, each for itself.
     tensors: Shared,
@@ -229,6 +229,7 @@ impl<'p> Planner<'p> {
             let (mut filling, used) = (filling.clone(), self.grounder.used_terms.len());
             let nameless = self.opaque.without_constants(&mut self.grounder, general, &mut filling)?;
             match filling.has_constants().then(|| self.shared(nameless, question, true)) {
+                // Its grounding used new constants as themselves, and one of the replaced ones may be among them.
                 Some(Ok(Some(_))) if self.grounder.used_terms.len() > used => {}
                 Some(Ok(Some(shape))) => return Ok(Instance { shape, filling }),
                 Some(Err(fault)) if fault.cause == Cause::Stopped => return Err(fault),

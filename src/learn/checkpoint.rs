@@ -36,8 +36,8 @@ impl Checkpoints {
 /// The checkpoints of one run.
 pub struct Journal {
     checkpoints: Checkpoints,
-    /// Of everything that the run's results depend on.
-    fingerprint: String,
+    /// Everything that the run's results depend on: what a difference is called, and a fingerprint.
+    causes: Vec<(&'static str, String)>,
     blocks: AtomicUsize,
 }
 
@@ -79,8 +79,8 @@ pub struct Page<'a> {
 }
 
 impl Journal {
-    pub fn new(checkpoints: Checkpoints, fingerprint: String) -> Journal {
-        Journal { checkpoints, fingerprint, blocks: AtomicUsize::new(0) }
+    pub fn new(checkpoints: Checkpoints, causes: Vec<(&'static str, String)>) -> Journal {
+        Journal { checkpoints, causes, blocks: AtomicUsize::new(0) }
     }
 
     pub fn next_page(&self) -> Page<'_> {
@@ -105,8 +105,11 @@ impl Page<'_> {
         };
         let whole = bytes.split_last_chunk().filter(|(body, sum)| crate::files::checksum(body).to_le_bytes() == **sum);
         let mut body = whole.ok_or_else(|| refused("is damaged"))?.0;
-        if ciborium::from_reader::<String, _>(&mut body).ok().as_ref() != Some(&self.journal.fingerprint) {
-            return Err(refused("is of another program, or of other data, options or another version of lgc"));
+        let theirs: Vec<(String, String)> = ciborium::from_reader(&mut body).unwrap_or_default();
+        if let Some((what, _)) =
+            self.journal.causes.iter().find(|own| !theirs.iter().any(|other| other.0 == own.0 && other.1 == own.1))
+        {
+            return Err(refused(&format!("is of {what}")));
         }
         ciborium::from_reader(body).map(Some).map_err(|_| refused("is damaged"))
     }
@@ -124,7 +127,7 @@ impl Page<'_> {
 
     pub fn write(&mut self, state: &State) -> Result<()> {
         let mut bytes = Vec::new();
-        let encoded = ciborium::into_writer(&self.journal.fingerprint, &mut bytes)
+        let encoded = ciborium::into_writer(&self.journal.causes, &mut bytes)
             .and_then(|()| ciborium::into_writer(state, &mut bytes));
         encoded.map_err(|error| {
             fault(format!("cannot encode a checkpoint: {error}"), "this is a fault in lgc; please report it")

@@ -68,7 +68,7 @@ impl Trainer<'_> {
         let state = State {
             position: self.position.clone(),
             weights: self.setting.situation.networks.weights(),
-            optimizers: self.session.optimizers.clone(),
+            optimizers: self.session.optimizers.fetched()?,
             steps: self.steps,
             skipped: self.skipped(),
             trees: self.growth.state(),
@@ -134,7 +134,7 @@ impl Trainer<'_> {
                 tapes.push((size * self.block.weight_penalty)?);
             }
             backward(&tapes)?;
-            self.block.clip.into_iter().for_each(|most| tensor::clip(&networks.parameters, most));
+            self.block.clip.into_iter().try_for_each(|most| tensor::clip(&networks.parameters, most))?;
             let progress = ((epoch - 1) * self.steps + step) as f64 / (self.epochs as f64 * self.steps as f64);
             let methods = methods(self.block, &mut self.planner.grounder.store, overall, progress)?;
             self.session.optimizers.step(&networks.parameters, |group: &str| {
@@ -142,7 +142,7 @@ impl Trainer<'_> {
                     .iter()
                     .find(|(name, _)| name.as_ref().is_none_or(|name| covers(name, group)))
                     .map(|found| found.1)
-            });
+            })?;
             self.interludes.after_step(value)?;
             let (done, total) = (done + count, total + value * count as f64);
             self.position.sums = (done, total, satisfaction.map(|own| level.unwrap_or(0.) + own / self.steps as f64));

@@ -107,6 +107,17 @@ pub struct DataBlock {
     pub is_optional: bool,
 }
 
+impl DataBlock {
+    /// Blocks with the same origin read the same bytes. Images are read at their `shape`.
+    pub fn origin(&self) -> String {
+        let spellings = self.arguments.iter().map(|argument| match &argument.selector {
+            Some(Selector::OneOf(values)) => values.iter().map(|own| &own.1).collect(),
+            _ => Vec::new(),
+        });
+        format!("{:?}", (&self.from, self.format, &self.shape, spellings.collect::<Vec<_>>()))
+    }
+}
+
 fn text(node: &Node) -> Result<String> {
     node.as_text().map(String::from).ok_or_else(|| fault("expected text", "put it in double quotes").at(node.span))
 }

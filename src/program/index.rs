@@ -1,6 +1,6 @@
 //! Finds the clauses that may match a call. An index is built the first time its arguments are bound.
 
-use super::Predicate;
+use super::{Frameless, Predicate};
 use crate::term::{Store, Symbol, Term, hash_terms};
 use hashbrown::{HashMap, HashTable};
 use std::sync::OnceLock;
@@ -18,6 +18,7 @@ pub struct Indexes {
     /// A list that only grows, so that threads read it without a lock.
     first: OnceLock<Box<Index>>,
     first_inner: OnceLock<Box<InnerIndex>>,
+    pub(super) frameless: OnceLock<Option<Box<Frameless>>>,
 }
 
 /// A copy is made only to add facts to, which would outdate the indexes.

@@ -108,6 +108,12 @@ impl Predicate {
         self.rules.iter().enumerate().filter_map(|(clause, rule)| Some((clause, rule.entry?)))
     }
 
+    /// Whether a call only has to try its clauses.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.definition == Definition::Clauses && self.tabling == Tabling::Never && !self.holds_tensors
+    }
+
     pub fn is_ground_facts(&self) -> bool {
         self.rules.is_empty()
     }

@@ -93,7 +93,7 @@ impl Runner<'_> {
     fn batches(&self, round: &[NodeId], places: &mut [Place]) -> Vec<(NodeId, Operands)> {
         let operation = self.graph.step_of(round[0]).map(|step| &step.operation);
         let is_ragged =
-            self.mode.kernels == Kernels::Fused && matches!(operation, Some(Operation::Function(Function::Reduce(_))));
+            self.mode.kernels.fuses_the_rest() && matches!(operation, Some(Operation::Function(Function::Reduce(_))));
         let (mut kinds, mut batches) = (Vec::<SmallVec<[Form; 4]>>::new(), Vec::<(NodeId, Operands)>::new());
         let (mut last, mut own) = (0, Vec::new());
         for &id in round {
@@ -129,7 +129,7 @@ impl Runner<'_> {
     }
 
     fn apply(&self, operation: &Operation, operands: Arc<Operands>, mode: Mode) -> Result<Done> {
-        let is_fused = mode.kernels == Kernels::Fused;
+        let is_fused = mode.kernels.fuses_the_rest();
         let shape = |&place: &Place| if let Form::Computed(shape) = self.form(place) { Some(shape) } else { None };
         if let (Operation::Function(function), true) = (operation, is_fused)
             && let Some(shapes) = operands.of(0).iter().map(shape).collect::<Option<SmallVec<[_; 4]>>>()
@@ -144,7 +144,9 @@ impl Runner<'_> {
                 (Some(table), [keys]) if self.form(keys[0]) == Form::Constant => {
                     Some(table.slab(&self.constants(keys)?, mode))
                 }
-                _ if let Some(slabs) = source.0.takes_slabs().then(slabs).flatten() => {
+                _ if let Some(slabs) =
+                    (mode.kernels == Kernels::Fused && source.0.takes_slabs()).then(slabs).flatten() =>
+                {
                     source.0.on_slabs(slabs, mode)?
                 }
                 _ => None,

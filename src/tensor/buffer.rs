@@ -101,3 +101,8 @@ pub fn with_values<T>(tensor: &Tensor, read: impl FnOnce(&[f32]) -> T) -> candle
     let Storage::Cpu(storage) = &*storage else { bail!("expected a tensor on the CPU") };
     contiguous_values(storage, layout).map(read)
 }
+
+/// A copy of a tensor's numbers, from any device.
+pub fn on_host(tensor: &Tensor) -> candle_core::Result<Vec<f32>> {
+    tensor.flatten_all()?.to_vec1()
+}

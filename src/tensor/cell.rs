@@ -6,7 +6,7 @@ use super::stage::Owner;
 use super::{Mode, Parameter, Slab, SlabBackward};
 use crate::diagnostic::{Result, fault};
 use crate::random::Stream;
-use candle_core::{Device, Tensor};
+use candle_core::Tensor;
 use candle_nn::ops::sigmoid as plain_sigmoid;
 use std::sync::Arc;
 
@@ -102,19 +102,19 @@ impl Cell {
         let part = |all: &Tensor, at: usize| all.narrow(1, at * size, size)?.contiguous();
         let times = |left: &Tensor, at: usize| {
             Ok::<_, crate::diagnostic::Fault>(
-                left.matmul(&self.weights[at].tensor(mode.trains(&self.weights[at].group))?.to_device(device)?)?,
+                left.matmul(&self.weights[at].on(device, mode.trains(&self.weights[at].group))?)?,
             )
         };
         if self.kind == Recurrence::Gru {
             let gates = plain_sigmoid(&((x.narrow(1, 0, 2 * size)? + times(&state, 0)?)? + f64::from(GRU_BIAS))?)?;
             let candidate = (part(x, 2)? + times(&(part(&gates, 0)? * &state)?, 1)?)?.tanh()?;
-            return Ok((&candidate + (part(&gates, 1)? * (state - &candidate)?)?)?.to_device(&Device::Cpu)?);
+            return Ok((&candidate + (part(&gates, 1)? * (state - &candidate)?)?)?);
         }
         let all = (x + times(&part(&state, 1)?, 0)?)?;
         let kept = (plain_sigmoid(&(part(&all, 1)? + f64::from(FORGET_BIAS))?)? * part(&state, 0)?)?;
         let memory = (kept + (plain_sigmoid(&part(&all, 0)?)? * part(&all, 3)?.tanh()?)?)?;
         let output = (plain_sigmoid(&part(&all, 2)?)? * memory.tanh()?)?;
-        Ok(Tensor::cat(&[memory, output], 1)?.to_device(&Device::Cpu)?)
+        Ok(Tensor::cat(&[memory, output], 1)?)
     }
 
     pub fn fused(&self, mut inputs: Vec<Slab>, mode: Mode) -> Result<(Slab, Option<SlabBackward>)> {

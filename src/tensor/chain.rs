@@ -50,11 +50,13 @@ impl Chain {
         (!all.is_empty()).then_some(all)
     }
 
+    /// The result is on the device that ran it. Layers without weights are not worth the way there.
     pub fn forward(self: &Arc<Self>, rows: Rows, mode: Mode) -> Result<Tensor> {
-        if mode.kernels != Kernels::Fused {
-            let (x, random) =
-                (rows.into_tensor()?.to_device(mode.kernels.device()?)?, mode.training.map(|training| training.random));
-            return Ok(plain::forward(self, &x, self.learns(mode), random)?.to_device(&Device::Cpu)?);
+        let stays =
+            mode.kernels.fuses_the_rest() && rows.numbers.device().is_cpu() && self.parameters().next().is_none();
+        if mode.kernels != Kernels::Fused && !stays {
+            let x = Rows { numbers: rows.numbers.to_device(mode.kernels.device()?)?, ..rows }.into_tensor()?;
+            return plain::forward(self, &x, self.learns(mode), mode.training.map(|training| training.random));
         }
         let tiles = Tiles::new(self.clone(), rows.layout, rows.numbers.track_op(), mode);
         Ok(rows.numbers.contiguous()?.apply_op2(&self.taped_weights(mode)?, tiles)?)
@@ -63,7 +65,7 @@ impl Chain {
     /// Like `forward`, but the result and its gradient stay off the tape, which would copy and add them.
     pub fn detached(self: &Arc<Self>, rows: Rows, mode: Mode) -> Result<Detached> {
         if mode.kernels != Kernels::Fused {
-            return Detached::of(self.forward(rows, mode)?);
+            return Detached::of(self.forward(rows, mode)?.to_device(&Device::Cpu)?);
         }
         let (x, weights, count) = (rows.numbers, self.taped_weights(mode)?, rows.layout.count);
         let tiles = Tiles::new(self.clone(), rows.layout, x.track_op(), mode);

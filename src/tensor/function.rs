@@ -1,6 +1,7 @@
 //! What `is/2`, `concat` and `reduce` do to tensors, a batch at a time.
 
 use super::chain::Chain;
+use super::device::together;
 use super::plain::first_maximum;
 use super::rowwise::LEAST_SQUARE;
 use super::stage::Kind;
@@ -120,7 +121,7 @@ pub fn concatenate(mut parts: Vec<Tensor>) -> Result<Tensor> {
     if first.rank() < 2 || parts.iter().any(|part| part.dims().get(2..) != first.dims().get(2..)) {
         parts = parts.iter().map(flattened).collect::<Result<_>>()?;
     }
-    Ok(Tensor::cat(&parts, 1)?)
+    Ok(Tensor::cat(&together(parts)?, 1)?)
 }
 
 fn flattened(x: &Tensor) -> Result<Tensor> {

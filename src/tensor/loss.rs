@@ -3,7 +3,8 @@
 use super::parameter::anchor;
 use super::with_values;
 use crate::diagnostic::Result;
-use candle_core::{CpuStorage, CustomOp1, CustomOp2, Device, Layout, Shape, Tensor};
+use candle_core::backend::BackendStorage;
+use candle_core::{CpuStorage, CudaStorage, CustomOp1, CustomOp2, Device, Layout, Shape, Tensor};
 use std::sync::{Mutex, PoisonError};
 
 /// A scalar that, in the one backward pass, gives `numbers` this gradient. Such scalars may only be added up.
@@ -82,6 +83,58 @@ impl<F: Fn(&[f32]) -> Result<()>> CustomOp1 for Outside<F> {
 
     fn bwd(&self, _: &Tensor, _: &Tensor, slopes: &Tensor) -> candle_core::Result<Option<Tensor>> {
         with_values(slopes, &self.2)?.map(|()| None).map_err(|fault| candle_core::Error::Msg(fault.message))
+    }
+}
+
+/// The new tensor `y`, as a result of `x` on any device. `backward` takes its gradient, and gives that of `x`.
+pub(super) fn with_backward(
+    x: &Tensor,
+    y: &Tensor,
+    backward: impl Fn(&Tensor) -> candle_core::Result<Option<Tensor>> + Send + Sync + 'static,
+) -> Result<Tensor> {
+    Ok(if x.track_op() { x.apply_op2(y, Passed(backward))? } else { y.clone() })
+}
+
+struct Passed<F>(F);
+
+fn copied<S: BackendStorage>(storage: &S, layout: &Layout) -> candle_core::Result<(S, Shape)> {
+    let Some((0, _)) = layout.contiguous_offsets() else { candle_core::bail!("expected a whole tensor") };
+    Ok((storage.try_clone(layout)?, layout.shape().clone()))
+}
+
+impl<F: Fn(&Tensor) -> candle_core::Result<Option<Tensor>>> CustomOp2 for Passed<F> {
+    fn name(&self) -> &'static str {
+        "with backward"
+    }
+
+    fn cpu_fwd(
+        &self,
+        _: &CpuStorage,
+        _: &Layout,
+        y: &CpuStorage,
+        layout: &Layout,
+    ) -> candle_core::Result<(CpuStorage, Shape)> {
+        copied(y, layout)
+    }
+
+    fn cuda_fwd(
+        &self,
+        _: &CudaStorage,
+        _: &Layout,
+        y: &CudaStorage,
+        layout: &Layout,
+    ) -> candle_core::Result<(CudaStorage, Shape)> {
+        copied(y, layout)
+    }
+
+    fn bwd(
+        &self,
+        _: &Tensor,
+        _: &Tensor,
+        _: &Tensor,
+        dy: &Tensor,
+    ) -> candle_core::Result<(Option<Tensor>, Option<Tensor>)> {
+        Ok((self.0(dy)?, None))
     }
 }
 

@@ -9,6 +9,7 @@ mod batch;
 mod buffer;
 mod cell;
 mod chain;
+mod device;
 mod feed;
 mod function;
 mod graph;
@@ -24,10 +25,12 @@ mod normalise;
 mod optimizer;
 pub mod parallel;
 mod parameter;
+mod parameters;
 mod pass;
 mod plain;
 mod planes;
 mod pretrained;
+mod resident;
 mod rows;
 mod rowwise;
 mod sample;
@@ -39,12 +42,14 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod tiles;
+mod update;
 mod warp;
 mod whitening;
 
 pub use array::{Array, Elements};
 pub use buffer::with_values;
 pub use cell::Recurrence;
+pub use device::Kernels;
 pub use feed::{Feed, Loan, ticket_and_row};
 pub use function::{Function, Slice};
 pub use graph::{Constant, Leaf, NodeId, Operation, SourceRef, TensorGraph};
@@ -56,8 +61,9 @@ pub use membership::{Family, Membership, Outline};
 pub use merge::Inputs;
 pub use module::Module;
 pub use network::{Network, Scores};
-pub use optimizer::{Method, Optimizers, clip};
-pub use parameter::{Kept, Parameter, Parameters};
+pub use optimizer::{Optimizers, clip};
+pub use parameter::Parameter;
+pub use parameters::{Kept, Parameters};
 pub use planes::Planes;
 pub use pretrained::{Start, WeightFile};
 pub use rows::Spread;
@@ -66,43 +72,13 @@ pub use shards::{Member, Merged, run_together};
 pub use slab::{Slab, SlabBackward};
 pub use stage::Owner;
 pub use template::{SharedGraph, Template};
+pub use update::Method;
 pub use warp::Move;
 
 use crate::diagnostic::{Fault, Result, fault};
 use crate::random::Stream;
 use crate::term::Symbol;
 use candle_core::{Device, Tensor};
-
-/// Which form of each operation runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kernels {
-    /// SIMD kernels, chosen for the processor when the program starts.
-    #[default]
-    Fused,
-    /// Ordinary candle operations. Far slower, and the reference that the fused kernels are tested against.
-    Plain,
-    /// Like `Plain`, with no batching: each operation of each example runs alone. The reference for batching.
-    Single,
-    /// Like `Plain`, with layers and cells on the first CUDA device. It needs the cargo feature `cuda`.
-    Cuda,
-}
-
-impl Kernels {
-    /// Where the plain forms run.
-    pub(crate) fn device(self) -> Result<&'static Device> {
-        static CUDA: std::sync::LazyLock<Result<Device>> = std::sync::LazyLock::new(|| {
-            if !cfg!(feature = "cuda") {
-                return Err(fault(
-                    "this build of lgc has no CUDA",
-                    "install it with `--features cuda`, or use the device `cpu`",
-                ));
-            }
-            Device::new_cuda(0)
-                .map_err(|error| fault(format!("cannot use CUDA: {error}"), "check that `nvidia-smi` shows a GPU"))
-        });
-        if self == Kernels::Cuda { CUDA.as_ref().map_err(Clone::clone) } else { Ok(&Device::Cpu) }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Mode<'a> {
@@ -219,11 +195,20 @@ pub trait Source: Send + Sync {
     }
 }
 
+fn without_backtrace(mut error: candle_core::Error) -> candle_core::Error {
+    while let candle_core::Error::WithBacktrace { inner, .. } = error {
+        error = *inner;
+    }
+    error
+}
+
 impl From<candle_core::Error> for Fault {
-    fn from(mut error: candle_core::Error) -> Fault {
-        while let candle_core::Error::WithBacktrace { inner, .. } = error {
-            error = *inner;
-        }
-        fault(format!("a tensor operation failed: {error}"), "check the shapes of its operands")
+    fn from(error: candle_core::Error) -> Fault {
+        let message = without_backtrace(error).to_string();
+        let hint = match message.contains("OUT_OF_MEMORY") {
+            true => "lower `batch`, or use the device `cpu`",
+            false => "check the shapes of its operands",
+        };
+        fault(format!("a tensor operation failed: {message}"), hint)
     }
 }

@@ -1,5 +1,6 @@
 //! A candle module of the caller's, as a layer. Its variables are copies of parameters, which are what trains and is saved.
 
+use super::buffer::on_host;
 use super::kernels::add_to;
 use super::loss::through;
 use super::stage::Owner;
@@ -24,7 +25,7 @@ impl std::fmt::Debug for Module {
 
 impl Module {
     pub fn new(name: &str, inner: Box<dyn ModuleT + Send>, variables: Vec<Var>) -> Module {
-        let started = |own: Var| (own.clone(), own.flatten_all().and_then(|flat| flat.to_vec1()));
+        let started = |own: Var| (own.clone(), on_host(&own));
         Module {
             name: name.to_string(),
             inner: Mutex::new(inner),
@@ -56,7 +57,7 @@ impl Module {
         let (values, shape) = (with_values(&y, <[f32]>::to_vec)?, y.dims().to_vec());
         let backward = move |x: &[f32], slopes: &[f32]| {
             let all = with_gradient(&y, slopes.to_vec())?.backward()?;
-            let of = |own: &Var| all.get(own).map(|slopes| slopes.flatten_all()?.to_vec1::<f32>()).transpose();
+            let of = |own: &Var| all.get(own).map(on_host).transpose();
             for ((variable, _), parameter) in module.variables.iter().zip(&parameters).filter(|_| learns) {
                 of(variable)?.iter().for_each(|own| add_to(&mut parameter.gradient_of(&[0]).numbers, own));
             }

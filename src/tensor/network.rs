@@ -3,6 +3,7 @@
 use super::buffer::Buffer;
 use super::cell::Cell;
 use super::chain::Chain;
+use super::device::{sum_of_squares, together};
 use super::function::concatenate;
 use super::membership::Placed;
 use super::rows::{Layout, Rows};
@@ -11,8 +12,8 @@ use super::stage::{Kind, Owner, stages};
 use super::tiles::Tiles;
 use super::warp::warp;
 use super::{
-    Activation, Constant, Detached, Initial, Input, Layer, Link, Lookup, Membership, Mode, Module, Move, Nearest,
-    Outline, Parameters, Planes, Slab, SlabBackward, Source, Start, Training,
+    Activation, Constant, Detached, Initial, Input, Kernels, Layer, Link, Lookup, Membership, Mode, Module, Move,
+    Nearest, Outline, Parameter, Parameters, Planes, Slab, SlabBackward, Source, Start, Training,
 };
 use crate::diagnostic::{Result, Span, fault};
 use crate::term::Symbol;
@@ -140,6 +141,10 @@ fn joined(inputs: Vec<Input>) -> Result<Tensor> {
     Rows::joined(inputs)?.into_tensor()
 }
 
+fn on_cpu(inputs: Vec<Input>) -> Result<Tensor> {
+    Ok(joined(inputs)?.to_device(&Device::Cpu)?)
+}
+
 /// Applies `encode` to the inputs that are constants.
 fn encoded(inputs: Vec<Input>, encode: impl Fn(&[Constant]) -> Result<Tensor>) -> Result<Vec<Input>> {
     let one =
@@ -196,15 +201,15 @@ impl Network {
                     let rows = Rows::joined(inputs)?;
                     one(self.chain(fused, &rows, mode)?.forward(rows, mode)?)
                 }
-                Block::Nearest(nearest) => one(nearest.forward(&joined(inputs)?)?),
+                Block::Nearest(nearest) => one(nearest.forward(&on_cpu(inputs)?)?),
                 Block::Cell(cell) => {
                     one(cell.plain(&inputs.into_iter().map(Input::into_tensor).collect::<Result<Vec<_>>>()?, mode)?)
                 }
                 Block::Embedding(lookup) => encoded(inputs, |keys| lookup.rows(keys, mode))?,
                 Block::OneHot(places, width) => encoded(inputs, |constants| one_hot(constants, places, *width))?,
                 Block::Named(network) => network.outputs(inputs, mode, false)?,
-                Block::Warp(moves) => one(warp(&joined(inputs)?, moves, mode)?),
-                Block::Module(number, module) => one(module.forward(&joined(inputs)?, *number, owner, mode)?),
+                Block::Warp(moves) => one(warp(&on_cpu(inputs)?, moves, mode)?),
+                Block::Module(number, module) => one(module.forward(&on_cpu(inputs)?, *number, owner, mode)?),
                 Block::Planes(layer) => one(layer.apply(&joined(inputs)?)?),
                 Block::Frozen(inner) => {
                     let training = mode.training.map(|own| Training { groups: Some(&[]), ..own });
@@ -218,7 +223,8 @@ impl Network {
                             format!("`residual` adds the shapes {:?} and {:?}", &x.dims()[1..], &y.dims()[1..]);
                         return Err(fault(message, "its layers must keep the shape of their input"));
                     }
-                    one((x + y)?)
+                    let both = together(vec![x, y])?;
+                    one((&both[0] + &both[1])?)
                 }
                 Block::Branches(branches) => {
                     let outputs =
@@ -253,7 +259,11 @@ impl Network {
 
     /// The sum of the squares of the weights that the weight penalty is on: not biases, and not embeddings.
     pub fn size(&self, mode: Mode) -> Result<Tensor> {
-        let (owner, learns) = (self.owner(), mode.trains(&self.name));
+        let (owner, learns, device) = (self.owner(), mode.trains(&self.name), mode.kernels.device()?);
+        let read = |weights: &Arc<Parameter>| match mode.kernels {
+            Kernels::Fused => weights.tensor(learns),
+            _ => weights.on(device, learns),
+        };
         let (mut pending, mut total): (Vec<&Block>, _) =
             (self.blocks.iter().collect(), Tensor::new(0f32, &Device::Cpu)?);
         while let Some(block) = pending.pop() {
@@ -264,20 +274,20 @@ impl Network {
                     let stages = built.iter().take(1).flat_map(|chain| &chain.stages);
                     let pairs =
                         stages.filter(|own| !matches!(own.kind, Kind::Normalise(_))).flat_map(|own| &own.parameters);
-                    penalised = pairs.map(|[weights, _]| weights.tensor(learns)).collect::<Result<_>>()?;
+                    penalised = pairs.map(|[weights, _]| read(weights)).collect::<Result<_>>()?;
                 }
                 Block::Fused(Fused::Membership(number, function, met)) if let Some(&width) = met.get() => {
                     penalised = Placed { function, number: *number, owner, width, learns }.penalised()?;
                 }
-                Block::Cell(cell) => {
-                    penalised = cell.weights.iter().map(|own| own.tensor(learns)).collect::<Result<_>>()?
-                }
+                Block::Cell(cell) => penalised = cell.weights.iter().map(read).collect::<Result<_>>()?,
                 Block::Each(inner) => pending.extend(inner),
                 Block::Residual(both) => pending.extend(both.iter().flatten()),
                 Block::Branches(branches) => pending.extend(branches.iter().flatten()),
                 _ => {}
             }
-            total = penalised.iter().try_fold(total, |total, weights| total + weights.sqr()?.sum_all()?)?;
+            for weights in &penalised {
+                total = (total + sum_of_squares(weights)?)?;
+            }
         }
         Ok(total)
     }
@@ -319,7 +329,7 @@ impl Network {
     }
 
     fn batch(&self, inputs: Vec<Input>, mode: Mode, stops_at_link: bool) -> Result<Tensor> {
-        let run = |inputs| joined(self.outputs(inputs, mode, stops_at_link)?).map_err(|fault| self.blame(fault));
+        let run = |inputs| on_cpu(self.outputs(inputs, mode, stops_at_link)?).map_err(|fault| self.blame(fault));
         let (None, [Input::Tensor(x)]) = (mode.training, &inputs[..]) else { return run(inputs) };
         let (rows, step) = (x.dim(0)?, (PIECE * x.dim(0)?).div_ceil(x.elem_count()).next_multiple_of(64));
         let pieces = (0..rows)

@@ -1,10 +1,11 @@
 //! Batch normalisation, whose running statistics are state that no gradient moves.
 
+use super::buffer::on_host;
 use super::kernels::{Gradients, add_to, vectorised};
 use super::stage::Owner;
-use super::{Parameter, parallel, with_values};
+use super::{Parameter, parallel};
 use crate::diagnostic::Result;
-use candle_core::{Device, Tensor};
+use candle_core::Tensor;
 use std::sync::Arc;
 
 const MOMENTUM: f32 = 0.1;
@@ -98,22 +99,30 @@ impl Normaliser {
         Ok((Normaliser { runs, running }, [make("weight", 1.)?, make("bias", 0.)?]))
     }
 
-    /// Where it learns, this also moves the running statistics.
-    fn statistics(&self, x: &[f32], learns: bool) -> Statistics {
-        let (runs, count) = (self.runs, (x.len() / self.runs.channels) as f32);
-        // One sample has no spread, so it is normalised as in testing.
-        let (is_measured, mut both) =
-            (learns && count > 1., self.running.each_ref().map(|own| own.values().numbers.clone()));
-        if is_measured {
-            let means = runs.sums(x, x, |_, x, _| x / count);
-            let variances = runs.sums(x, x, |channel, x, _| (x - means[channel]).powi(2) / count);
-            both = [means, variances];
-            for ((running, seen), factor) in self.running.iter().zip(&both).zip([1., count / (count - 1.)]) {
-                let numbers = &mut running.values_mut().numbers;
-                numbers.iter_mut().zip(seen).for_each(|(old, new)| *old += MOMENTUM * (new * factor - *old));
-            }
+    /// The numbers in a channel, if a batch of `len` is to be measured. One sample has no spread, so it is normalised as in testing.
+    fn measured(&self, len: usize, learns: bool) -> Option<f32> {
+        Some((len / self.runs.channels) as f32).filter(|&count| learns && count > 1.)
+    }
+
+    /// Moves the running statistics towards a batch's means and variances.
+    fn remember(&self, both: [&[f32]; 2], count: f32) {
+        for ((running, seen), factor) in self.running.iter().zip(both).zip([1., count / (count - 1.)]) {
+            let numbers = &mut running.values_mut().numbers;
+            numbers.iter_mut().zip(seen).for_each(|(old, new)| *old += MOMENTUM * (new * factor - *old));
         }
-        let [means, variances] = both;
+    }
+
+    fn statistics(&self, x: &[f32], learns: bool) -> Statistics {
+        let measure = |count: f32| {
+            let means = self.runs.sums(x, x, |_, x, _| x / count);
+            let variances = self.runs.sums(x, x, |channel, x, _| (x - means[channel]).powi(2) / count);
+            self.remember([&means, &variances], count);
+            [means, variances]
+        };
+        let measured = self.measured(x.len(), learns).map(measure);
+        let is_measured = measured.is_some();
+        let [means, variances] =
+            measured.unwrap_or_else(|| self.running.each_ref().map(|own| own.values().numbers.clone()));
         Statistics {
             means,
             inverses: variances.iter().map(|own| (own + EPSILON).sqrt().recip()).collect(),
@@ -148,16 +157,21 @@ impl Normaliser {
     }
 
     pub fn plain(&self, x: &Tensor, [scales, shifts]: [Tensor; 2], learns: bool) -> Result<Tensor> {
-        let statistics = with_values(&x.to_device(&Device::Cpu)?, |x| self.statistics(x, learns))?;
-        let (grouped, shape) = (x.reshape((x.dim(0)?, self.runs.channels, ()))?, (1, self.runs.channels, 1));
-        let known = |numbers: &[f32]| Tensor::from_slice(numbers, shape, x.device());
-        let means = if statistics.is_measured { grouped.mean_keepdim((0, 2))? } else { known(&statistics.means)? };
-        let centred = grouped.broadcast_sub(&means)?;
-        let inverses = match statistics.is_measured {
-            true => (centred.sqr()?.mean_keepdim((0, 2))? + f64::from(EPSILON))?.sqrt()?.recip()?,
-            false => known(&statistics.inverses)?,
+        let (rows, channels) = (x.dim(0)?, self.runs.channels);
+        let by_channel = x.reshape((rows, channels, ()))?.permute((1, 2, 0))?.reshape((channels, ()))?;
+        let running = |at: usize| Result::<_>::Ok(self.running[at].resident(x.device())?.unsqueeze(1)?);
+        let (centred, variances) = match self.measured(x.elem_count(), learns) {
+            Some(count) => {
+                let means = by_channel.mean_keepdim(1)?;
+                let centred = by_channel.broadcast_sub(&means)?;
+                let variances = centred.sqr()?.mean_keepdim(1)?;
+                self.remember([&on_host(&means)?, &on_host(&variances)?], count);
+                (centred, variances)
+            }
+            None => (by_channel.broadcast_sub(&running(0)?)?, running(1)?),
         };
-        let scaled = centred.broadcast_mul(&(scales.reshape(shape)? * inverses)?)?;
-        Ok(scaled.broadcast_add(&shifts.reshape(shape)?)?.reshape(x.shape())?)
+        let factors = (scales.unsqueeze(1)? / (variances + f64::from(EPSILON))?.sqrt()?)?;
+        let y = centred.broadcast_mul(&factors)?.broadcast_add(&shifts.unsqueeze(1)?)?;
+        Ok(y.reshape((channels, (), rows))?.permute((2, 0, 1))?.reshape(x.shape())?)
     }
 }

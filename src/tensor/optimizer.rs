@@ -1,38 +1,18 @@
-//! The optimisers, each as one pass over the rows that have a gradient.
+//! The optimisers' state, and their steps over the rows that have a gradient.
 
+use super::buffer::on_host;
+use super::device::sum_of_squares;
 use super::kernels::{dot, vectorised};
 use super::parameter::Gradient;
+use super::update::{Method, apply_plain, update_row};
 use super::{Parameter, Parameters, parallel};
+use crate::diagnostic::Result;
+use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// The numbers in a unit of work: of one long row, and of a table's scattered rows.
-const CHUNK: usize = 1 << 16;
+/// The numbers of a table's scattered rows in a unit of work.
 const STRETCH: usize = 1 << 13;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Method {
-    /// With PyTorch's betas and epsilon. The decay is decoupled, as in AdamW.
-    Adam {
-        rate: f64,
-        decay: f64,
-    },
-    Sgd {
-        rate: f64,
-        momentum: f64,
-    },
-    /// These three start their sums of squares as TensorFlow 1 does: at 0.1, 1 and 0.1.
-    Adagrad {
-        rate: f64,
-    },
-    RmsProp {
-        rate: f64,
-    },
-    /// FTRL-Proximal, without regularisation.
-    Ftrl {
-        rate: f64,
-    },
-}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct State {
@@ -41,6 +21,9 @@ struct State {
     steps: Vec<i32>,
     /// The method that the moments are of.
     method: usize,
+    /// The moments on a device, where they are the newer.
+    #[serde(skip)]
+    resident: Option<[Tensor; 2]>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -52,27 +35,39 @@ impl Optimizers {
         !self.0.is_empty()
     }
 
+    /// A copy that can be written out.
+    pub fn fetched(&self) -> Result<Optimizers> {
+        let mut copy = self.clone();
+        copy.0.values_mut().try_for_each(State::fetch)?;
+        Ok(copy)
+    }
+
     /// Moves every parameter that has a gradient, by its group's method, and clears the gradients.
-    pub fn step(&mut self, parameters: &Parameters, method_for: impl Fn(&str) -> Option<Method>) {
+    pub fn step(&mut self, parameters: &Parameters, method_for: impl Fn(&str) -> Option<Method>) -> Result<()> {
         for parameter in parameters.all() {
-            if let Some(method) = method_for(&parameter.group).filter(|_| !parameter.gradient().touched.is_empty()) {
-                self.0.entry(parameter.name.clone()).or_default().update(&parameter, method);
+            if let Some(method) = method_for(&parameter.group).filter(|_| !parameter.gradient().is_empty()) {
+                self.0.entry(parameter.name.clone()).or_default().update(&parameter, method)?;
             }
         }
+        Ok(())
     }
 }
 
 /// Scales all gradients down, if need be, so that together they are at most this long.
-pub fn clip(parameters: &Parameters, most: f64) {
-    let all = parameters.all();
+pub fn clip(parameters: &Parameters, most: f64) -> Result<()> {
+    let (all, mut squares) = (parameters.all(), Vec::new());
+    for parameter in &all {
+        if let Some(gradient) = parameter.resident_gradient()? {
+            squares.push(sum_of_squares(&gradient)?.to_scalar()?);
+        }
+    }
     let each_row = |visit: &mut dyn FnMut(&mut [f32])| {
         for parameter in &all {
             let (mut gradient, width) = (parameter.gradient(), parameter.width());
-            let Gradient { numbers, touched } = gradient.settled();
+            let Gradient { numbers, touched, .. } = gradient.settled();
             touched.iter().for_each(|&row| visit(&mut numbers[row as usize * width..][..width]));
         }
     };
-    let mut squares = Vec::new();
     each_row(&mut |row| {
         squares.push(vectorised(
             #[inline(always)]
@@ -85,11 +80,24 @@ pub fn clip(parameters: &Parameters, most: f64) {
     if length > most {
         let factor = (most / length) as f32;
         each_row(&mut |row| row.iter_mut().for_each(|slope| *slope *= factor));
+        for parameter in &all {
+            for part in &mut parameter.gradient().resident {
+                *part = part.affine(factor.into(), 0.)?;
+            }
+        }
     }
+    Ok(())
 }
 
 impl State {
-    fn update(&mut self, parameter: &Parameter, method: Method) {
+    fn fetch(&mut self) -> Result<()> {
+        if let Some([first, second]) = self.resident.take() {
+            self.moments = [on_host(&first)?, on_host(&second)?];
+        }
+        Ok(())
+    }
+
+    fn update(&mut self, parameter: &Parameter, method: Method) -> Result<()> {
         let (number, start) = match method {
             Method::Adam { .. } => (0, 0.),
             Method::Sgd { .. } => (1, 0.),
@@ -100,6 +108,34 @@ impl State {
         if self.method != number {
             *self = State { method: number, ..State::default() };
         }
+        match parameter.resident_gradient()? {
+            Some(gradient) => self.update_resident(parameter, method, start, &gradient),
+            None => self.fetch().map(|()| self.update_rows(parameter, method, start)),
+        }
+    }
+
+    /// `start` is the first value of the second moment.
+    fn update_resident(&mut self, parameter: &Parameter, method: Method, start: f32, gradient: &Tensor) -> Result<()> {
+        let (shape, device) = (gradient.shape(), gradient.device());
+        let [first, second] = match (self.resident.clone(), &self.moments) {
+            (Some(moments), _) => moments,
+            (None, [first, _]) if first.is_empty() => {
+                [gradient.zeros_like()?, gradient.zeros_like()?.affine(0., start.into())?]
+            }
+            (None, [first, second]) => {
+                [Tensor::from_slice(first, shape, device)?, Tensor::from_slice(second, shape, device)?]
+            }
+        };
+        self.steps = vec![self.steps.first().map_or(1, |done| done.saturating_add(1))];
+        let [values, first, second] =
+            apply_plain(method, self.steps[0], gradient, [parameter.resident(device)?, first, second])?;
+        parameter.set_resident(values);
+        parameter.gradient().resident.clear();
+        self.resident = Some([first, second]);
+        Ok(())
+    }
+
+    fn update_rows(&mut self, parameter: &Parameter, method: Method, start: f32) {
         let (gradient, values, width) = (&mut *parameter.gradient(), &mut *parameter.values_mut(), parameter.width());
         let [first, second] = &mut self.moments;
         // After a checkpoint is read, the moments may have more rows than the gradient.
@@ -108,7 +144,7 @@ impl State {
         second.resize(len, start);
         self.steps.resize(len / width, 0);
         values.is_trained = true;
-        let Gradient { numbers, touched } = gradient.settled();
+        let Gradient { numbers, touched, .. } = gradient.settled();
         let (mut rest, mut steps) =
             ([&mut values.numbers, numbers, first, second].map(|own| &mut own[..]), &mut self.steps[..]);
         let mut done = 0;
@@ -125,67 +161,5 @@ impl State {
             }
         });
         touched.clear();
-    }
-}
-
-/// Takes the values, the gradient and both moments.
-#[inline]
-fn update_row(method: Method, step: i32, row: [&mut [f32]; 4]) {
-    let run = |[values, gradient, first, second]: [&mut [f32]; 4]| {
-        vectorised(
-            #[inline(always)]
-            || apply(method, step, values, gradient, first, second),
-        )
-    };
-    if row[0].len() <= CHUNK {
-        return run(row);
-    }
-    let [values, gradient, first, second] = row.map(|numbers| numbers.chunks_mut(CHUNK));
-    parallel::for_each(values.zip(gradient).zip(first.zip(second)), |((a, b), (c, d))| run([a, b, c, d]));
-}
-
-/// The moments of dead units would decay into denormal numbers, which are very slow.
-#[inline(always)]
-fn flush(x: f32) -> f32 {
-    if x.abs() < 1e-30 { 0. } else { x }
-}
-
-#[inline(always)]
-fn apply(method: Method, step: i32, values: &mut [f32], gradient: &mut [f32], first: &mut [f32], second: &mut [f32]) {
-    let cells = values.iter_mut().zip(gradient).zip(first.iter_mut().zip(second));
-    match method {
-        Method::Adam { rate, decay } => {
-            let (size, kept) = ((rate / (1. - 0.9f64.powi(step))) as f32, (1. - rate * decay) as f32);
-            let scale = (1. - 0.999f64.powi(step)).sqrt().recip() as f32;
-            for ((value, gradient), (first, second)) in cells {
-                let gradient = std::mem::take(gradient);
-                *first = flush(0.9 * *first + 0.1 * gradient);
-                *second = flush(0.999 * *second + 0.001 * gradient * gradient);
-                *value = kept * *value - size * *first / (second.sqrt() * scale + 1e-8);
-            }
-        }
-        Method::Adagrad { rate } | Method::RmsProp { rate } => {
-            let (kept, added) = if matches!(method, Method::Adagrad { .. }) { (1., 1.) } else { (0.9, 0.1) };
-            for ((value, gradient), (_, squares)) in cells {
-                let gradient = std::mem::take(gradient);
-                *squares = flush(kept * *squares + added * gradient * gradient);
-                *value -= rate as f32 * gradient / (*squares + 1e-10).sqrt();
-            }
-        }
-        Method::Ftrl { rate } => {
-            // It keeps `-rate * z`, which needs no division by the rate.
-            for ((value, gradient), (pull, squares)) in cells {
-                let (gradient, before) = (std::mem::take(gradient), squares.sqrt());
-                *squares += gradient * gradient;
-                *pull += (squares.sqrt() - before) * *value - rate as f32 * gradient;
-                *value = *pull / squares.sqrt();
-            }
-        }
-        Method::Sgd { rate, momentum } => {
-            for ((value, gradient), (velocity, _)) in cells {
-                *velocity = flush(momentum as f32 * *velocity + std::mem::take(gradient));
-                *value -= rate as f32 * *velocity;
-            }
-        }
     }
 }

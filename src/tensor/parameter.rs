@@ -1,22 +1,18 @@
-//! Learnable numbers, by name.
+//! One block or table of learnable numbers, with its gradient.
 
-use super::Start;
-use super::buffer::with_values;
+use super::buffer::{on_host, with_values};
 use super::kernels::{Dense, vectorised};
 use super::slab::{fill_rows, scatter};
-use crate::diagnostic::{Result, fault};
-use crate::random::Stream;
+use crate::diagnostic::Result;
+
 use crate::term::Symbol;
 use candle_core::{CpuStorage, CustomOp1, DType, Device, Layout, Shape, Tensor, Var};
 use hashbrown::HashMap;
 use std::cell::Cell;
-use std::collections::BTreeMap;
+
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-/// The most numbers that one layer may have.
-pub const MAX_WEIGHTS: usize = 1 << 29;
-
-const TEMPERATURE: &str = ".temperature";
+pub(super) const TEMPERATURE: &str = ".temperature";
 
 /// A dense block of weights is one row. A table has a row for each key, and grows as new keys are met.
 #[derive(Clone, Default)]
@@ -29,9 +25,24 @@ pub struct Values {
     /// Whether training has moved it, here or before it was saved.
     pub is_trained: bool,
     transposed: OnceLock<Vec<f32>>,
+    /// The same on a device, until the numbers are changed here.
+    resident: OnceLock<Tensor>,
+    /// Whether an optimiser has moved only that tensor.
+    is_behind: bool,
 }
 
 impl Values {
+    pub(super) fn new(numbers: Vec<f32>, keys: Vec<Symbol>, is_trained: bool) -> Values {
+        Values { numbers, rows: keys.iter().copied().zip(0..).collect(), keys, is_trained, ..Values::default() }
+    }
+
+    /// A device that has failed gives NaN, which training refuses.
+    fn catch_up(&mut self) {
+        if let Some(resident) = self.resident.get().filter(|_| std::mem::take(&mut self.is_behind)) {
+            self.numbers = on_host(resident).unwrap_or_else(|_| vec![f32::NAN; self.numbers.len()]);
+        }
+    }
+
     /// A matrix with this many columns, transposed. It is kept until the numbers change.
     pub fn transposed(&self, columns: usize) -> &[f32] {
         self.transposed
@@ -46,9 +57,15 @@ pub struct Gradient {
     pub numbers: Vec<f32>,
     /// The rows that have a gradient, perhaps with repeats.
     pub touched: Vec<u32>,
+    /// More of it, on a device.
+    pub resident: Vec<Tensor>,
 }
 
 impl Gradient {
+    pub fn is_empty(&self) -> bool {
+        self.touched.is_empty() && self.resident.is_empty()
+    }
+
     /// With each touched row listed once.
     pub fn settled(&mut self) -> &mut Gradient {
         self.touched.sort_unstable();
@@ -117,23 +134,55 @@ impl Parameter {
         self.shape.iter().product()
     }
 
-    pub fn values(&self) -> RwLockReadGuard<'_, Values> {
+    fn read(&self) -> RwLockReadGuard<'_, Values> {
         self.values.read().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn write(&self) -> RwLockWriteGuard<'_, Values> {
+        self.values.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn values(&self) -> RwLockReadGuard<'_, Values> {
+        if let values = self.read()
+            && !values.is_behind
+        {
+            return values;
+        }
+        self.write().catch_up();
+        self.read()
+    }
+
     pub fn values_mut(&self) -> RwLockWriteGuard<'_, Values> {
-        let mut values = self.values.write().unwrap_or_else(PoisonError::into_inner);
-        values.transposed.take();
+        let mut values = self.write();
+        values.catch_up();
+        (values.transposed, values.resident) = Default::default();
         values
+    }
+
+    /// A dense parameter's values, on the one device that its program uses.
+    pub(super) fn resident(&self, device: &Device) -> Result<Tensor> {
+        let values = self.read();
+        if let Some(resident) = values.resident.get() {
+            return Ok(resident.clone());
+        }
+        let made = Tensor::from_slice(&values.numbers, &self.shape[..], device)?;
+        Ok(values.resident.get_or_init(|| made).clone())
+    }
+
+    /// Takes trained values, which are fetched only when `values` is next read.
+    pub(super) fn set_resident(&self, trained: Tensor) {
+        let values = &mut *self.write();
+        (values.transposed, values.resident) = (OnceLock::new(), trained.into());
+        (values.is_behind, values.is_trained) = (true, true);
     }
 
     /// Outside a shard, it takes in those of all the shards.
     pub fn gradient(&self) -> MutexGuard<'_, Gradient> {
         let locked = |shard: usize| self.gradients[shard].lock().unwrap_or_else(PoisonError::into_inner);
         let (mut whole, width) = (locked(SHARD.get().unwrap_or(0)), self.width());
-        for mut part in (1..SHARDS).filter(|_| SHARD.get().is_none()).map(locked).filter(|own| !own.touched.is_empty())
-        {
-            let (Gradient { numbers, touched }, needed) = (part.settled(), whole.numbers.len());
+        for mut part in (1..SHARDS).filter(|_| SHARD.get().is_none()).map(locked).filter(|own| !own.is_empty()) {
+            let (Gradient { numbers, touched, resident }, needed) = (part.settled(), whole.numbers.len());
+            whole.resident.append(resident);
             whole.numbers.resize(needed.max(numbers.len()), 0.);
             for start in touched.iter().map(|&row| row as usize * width) {
                 let pairs = whole.numbers[start..][..width].iter_mut().zip(&mut numbers[start..][..width]);
@@ -201,140 +250,5 @@ impl CustomOp1 for Rows {
 
     fn bwd(&self, _: &Tensor, _: &Tensor, dy: &Tensor) -> candle_core::Result<Option<Tensor>> {
         with_values(dy, |dy| self.parameter.add_to_rows(&self.rows, dy)).map(|()| None)
-    }
-}
-
-/// All the weights of a model. Each is made when it is first needed, from the seed and its name alone.
-pub struct Parameters {
-    by_name: RwLock<BTreeMap<String, Arc<Parameter>>>,
-    /// By layer, for those that start from a file.
-    starts: RwLock<HashMap<String, Start>>,
-    pub random: Stream,
-}
-
-/// A parameter as it was at one moment.
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub struct Kept {
-    pub name: String,
-    pub group: String,
-    pub shape: Vec<usize>,
-    pub numbers: Vec<f32>,
-    pub keys: Vec<String>,
-    pub is_trained: bool,
-}
-
-impl Parameters {
-    pub fn new(random: Stream, kept: impl IntoIterator<Item = Kept>) -> Parameters {
-        let parameters = Parameters { by_name: RwLock::default(), starts: RwLock::default(), random };
-        parameters.restore(kept);
-        parameters
-    }
-
-    pub fn restore(&self, kept: impl IntoIterator<Item = Kept>) {
-        let mut by_name = self.by_name.write().unwrap_or_else(PoisonError::into_inner);
-        for Kept { name, group, shape, numbers, keys, is_trained } in kept {
-            let keys: Vec<Symbol> = keys.iter().map(|key| Symbol::new(key)).collect();
-            let values = Values {
-                numbers,
-                rows: keys.iter().copied().zip(0..).collect(),
-                keys,
-                is_trained,
-                ..Values::default()
-            };
-            *by_name
-                .entry(name.clone())
-                .or_insert_with(|| Arc::new(Parameter::new(&name, &group, &shape, Values::default())))
-                .values_mut() = values;
-        }
-    }
-
-    /// In order of their names.
-    pub fn all(&self) -> Vec<Arc<Parameter>> {
-        self.by_name.read().unwrap_or_else(PoisonError::into_inner).values().cloned().collect()
-    }
-
-    pub(super) fn start_from(&self, layer: String, start: Start) {
-        self.starts.write().unwrap_or_else(PoisonError::into_inner).insert(layer, start);
-    }
-
-    /// What a model's scores are divided by.
-    pub fn temperature(&self, model: &str) -> f32 {
-        let by_name = self.by_name.read().unwrap_or_else(PoisonError::into_inner);
-        by_name.get(&[model, TEMPERATURE].concat()).and_then(|own| own.values().numbers.first().copied()).unwrap_or(1.)
-    }
-
-    pub fn set_temperature(&self, model: &str, temperature: f32) -> Result<()> {
-        self.dense(&[model, TEMPERATURE].concat(), model, &[1], |_, _| 1.)?.values_mut().numbers = vec![temperature];
-        Ok(())
-    }
-
-    pub fn tempered(&self, model: &str, scores: Tensor) -> Result<Tensor> {
-        let temperature = self.temperature(model);
-        Ok(if temperature == 1. { scores } else { (scores / f64::from(temperature))? })
-    }
-
-    pub fn kept(&self) -> Vec<Kept> {
-        let kept = |own: &Arc<Parameter>| {
-            let (values, (name, group, shape)) =
-                (own.values(), (own.name.clone(), own.group.clone(), own.shape.clone()));
-            let keys = values.keys.iter().map(ToString::to_string).collect();
-            Kept { name, group, shape, numbers: values.numbers.clone(), keys, is_trained: values.is_trained }
-        };
-        self.all().iter().map(kept).collect()
-    }
-
-    /// A block of weights. `start` gives each one's first value from a stream and a position.
-    pub fn dense(
-        &self,
-        name: &str,
-        group: &str,
-        shape: &[usize],
-        start: impl Fn(Stream, u64) -> f64,
-    ) -> Result<Arc<Parameter>> {
-        let random = self.random.named(name);
-        self.find_or_make(name, group, shape, |count| (0..count as u64).map(|at| start(random, at) as f32).collect())
-    }
-
-    /// A table whose rows have this shape.
-    pub fn table(&self, name: &str, group: &str, shape: &[usize]) -> Result<Arc<Parameter>> {
-        self.find_or_make(name, group, shape, |_| Vec::new())
-    }
-
-    fn find_or_make(
-        &self,
-        name: &str,
-        group: &str,
-        shape: &[usize],
-        make: impl FnOnce(usize) -> Vec<f32>,
-    ) -> Result<Arc<Parameter>> {
-        let count =
-            shape.iter().try_fold(1usize, |count, &side| count.checked_mul(side)).filter(|&count| count <= MAX_WEIGHTS);
-        let too_large = || {
-            fault(
-                format!("{name} would have the shape {shape:?}"),
-                format!("a layer has at most {MAX_WEIGHTS} weights"),
-            )
-        };
-        let count = count.ok_or_else(too_large)?;
-        let mut by_name = self.by_name.write().unwrap_or_else(PoisonError::into_inner);
-        if !by_name.contains_key(name) {
-            let (starts, (layer, part)) =
-                (self.starts.read().unwrap_or_else(PoisonError::into_inner), name.rsplit_once('.').unwrap_or_default());
-            let read = starts.get(layer).map(|start| start.numbers(part, shape)).transpose()?;
-            let values = Values {
-                is_trained: read.is_some(),
-                numbers: read.unwrap_or_else(|| make(count)),
-                ..Values::default()
-            };
-            by_name.insert(name.to_string(), Arc::new(Parameter::new(name, group, shape, values)));
-        }
-        let parameter = &by_name[name];
-        if parameter.shape != shape {
-            return Err(fault(
-                format!("{name} has the shape {:?}, but this input needs {shape:?}", parameter.shape),
-                "a network's sizes are set by its first input, or by the loaded model; every later input must fit them",
-            ));
-        }
-        Ok(parameter.clone())
     }
 }

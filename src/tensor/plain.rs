@@ -3,14 +3,22 @@
 
 use super::chain::Chain;
 use super::kernels::{Field, LEAST_DISTANCE, LEAST_SQUARE, Shape};
+use super::loss::with_backward;
 use super::stage::{Kind, Stage, dropout_factor};
 use super::{Activation, Pooling, Window};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, fault};
 use crate::random::Stream;
 use candle_core::{D, DType, Tensor};
 
+/// candle counts in 32 bits on a GPU.
+const MAX_WINDOWS: usize = 1 << 31;
+
 pub fn forward(chain: &Chain, x: &Tensor, learns: bool, random: Option<Stream>) -> Result<Tensor> {
-    let batched = |x: &Tensor, shape: &[usize]| x.reshape([&x.dims()[..1], shape].concat());
+    // Each operation on the tape costs its backward pass a copy.
+    let batched = |x: &Tensor, shape: &[usize]| match x.dims().split_at(1) {
+        (_, own) if own == shape => Ok(x.clone()),
+        (rows, _) => x.reshape([rows, shape].concat()),
+    };
     let mut x = x.clone();
     for (at, stage) in chain.stages.iter().enumerate() {
         x = apply(stage, &batched(&x, &stage.input)?, learns, random.map(|random| random.numbered(at as u64)))?;
@@ -20,36 +28,24 @@ pub fn forward(chain: &Chain, x: &Tensor, learns: bool, random: Option<Stream>) 
 
 fn apply(stage: &Stage, x: &Tensor, learns: bool, random: Option<Stream>) -> Result<Tensor> {
     let rows = x.dim(0)?;
-    let parameter = |at: usize| {
-        stage
-            .parameters
-            .as_ref()
-            .map_or(Ok(x.clone()), |pair| Result::<_>::Ok(pair[at].tensor(learns)?.to_device(x.device())?))
-    };
+    let parameter = |at: usize| stage.parameters.as_ref().map_or(Ok(x.clone()), |pair| pair[at].on(x.device(), learns));
     Ok(match &stage.kind {
         Kind::Dense(dense) => x.reshape((rows, dense.inputs))?.matmul(&parameter(0)?)?.broadcast_add(&parameter(1)?)?,
         Kind::Convolution(convolution) => {
             let layer = convolution.geometry;
-            let ([channels, height, width], padding) = (layer.input, layer.window.padding);
-            let image = x
-                .reshape((rows, channels, height, width))?
-                .pad_with_zeros(2, padding, padding)?
-                .pad_with_zeros(3, padding, padding)?;
-            let patches = windows(&image, Window { padding: 0, ..layer.window })?;
-            let (_, _, _, height, width) = patches.dims5()?;
-            let sums =
-                parameter(0)?.flatten_from(1)?.broadcast_matmul(&patches.reshape((rows, (), height * width))?)?;
-            let y =
-                sums.broadcast_add(&parameter(1)?.unsqueeze(1)?)?.reshape((rows, layer.output[0], height, width))?;
+            let patches = windows(&rows_last(x, layer.input)?, layer.window)?;
+            let (_, _, height, width, _) = patches.dims5()?;
+            let sums = parameter(0)?.flatten_from(1)?.matmul(&patches.reshape(((), height * width * rows))?)?;
+            let mut y = sums.broadcast_add(&parameter(1)?.unsqueeze(1)?)?.reshape(((), height, width, rows))?;
             if layer.is_pooled {
-                first_maximum(&windows(&y, Window { size: 2, stride: 2, padding: 0 })?, 2)?
-            } else {
-                y
+                y = first_maximum(&windows(&y, Window { size: 2, stride: 2, padding: 0 })?, 1)?;
             }
+            y.permute((3, 0, 1, 2))?
         }
         Kind::Pool(pool) => {
-            let cells = windows(&x.reshape((rows, (), pool.input[0], pool.input[1]))?, pool.window)?;
-            if pool.pooling == Pooling::Max { first_maximum(&cells, 2)? } else { cells.mean(2)? }
+            let cells = windows(&rows_last(x, [stage.output[0], pool.input[0], pool.input[1]])?, pool.window)?;
+            let y = if pool.pooling == Pooling::Max { first_maximum(&cells, 1)? } else { cells.mean(1)? };
+            y.permute((3, 0, 1, 2))?
         }
         Kind::Activation(activation) => {
             let is_positive = x.gt(0.)?;
@@ -102,17 +98,40 @@ fn field(&Field { shape, inputs, outputs }: &Field, x: &Tensor, [weights, bias]:
     })
 }
 
-/// `[rows, channels, height, width]` to `[rows, channels, cell of the window, places down, places across]`.
+/// With the rows last, a convolution is one matrix product.
+fn rows_last(x: &Tensor, [channels, height, width]: [usize; 3]) -> Result<Tensor> {
+    Ok(x.reshape((x.dim(0)?, channels, height, width))?.permute((1, 2, 3, 0))?.contiguous()?)
+}
+
+/// `[channels, height, width, rows]` to `[channels, cell of the window, places down, places across, rows]`.
 fn windows(x: &Tensor, window: Window) -> Result<Tensor> {
-    let (rows, channels, height, width) = x.dims4()?;
+    /// `index_select` reads a zero there.
+    const OUTSIDE: u32 = u32::MAX;
+    let ((channels, height, width, rows), Window { size, stride, padding }) = (x.dims4()?, window);
     let [down, across] = [height, width].map(|side| window.places(side).unwrap_or_default());
-    let cells = window.size * window.size;
-    let pixel = |at: usize| {
-        let (cell, y, x) = (at / (down * across), at / across % down, at % across);
-        ((y * window.stride + cell / window.size) * width + x * window.stride + cell % window.size) as u32
-    };
-    let pixels = Tensor::from_iter((0..cells * down * across).map(pixel), x.device())?;
-    Ok(x.flatten_from(2)?.contiguous()?.index_select(&pixels, 2)?.reshape((rows, channels, cells, down, across))?)
+    let (cells, most_readers) = (size * size, size.div_ceil(stride).pow(2));
+    let count = channels * rows * (cells * down * across).max(most_readers * height * width);
+    if count > MAX_WINDOWS {
+        let message = format!("the windows of one batch have {count} numbers");
+        return Err(fault(message, format!("the limit is {MAX_WINDOWS} on a GPU or with `--plain`; lower `batch`")));
+    }
+    let (mut pixels, mut readers) = (Vec::new(), vec![OUTSIDE; most_readers * height * width]);
+    for (top, left) in (0..cells).map(|cell| (cell / size, cell % size)) {
+        // Cells that share a pixel are a whole number of strides apart.
+        let own = &mut readers[(top / stride * size.div_ceil(stride) + left / stride) * height * width..];
+        for (y, x) in (0..down).flat_map(|y| (0..across).map(move |x| (y * stride + top, x * stride + left))) {
+            let (y, x) = (y.wrapping_sub(padding), x.wrapping_sub(padding));
+            let pixel = (y < height && x < width).then(|| y * width + x);
+            pixel.into_iter().for_each(|pixel| own[pixel] = pixels.len() as u32);
+            pixels.push(pixel.map_or(OUTSIDE, |pixel| pixel as u32));
+        }
+    }
+    let read = x.detach().reshape((channels, (), rows))?.index_select(&Tensor::new(pixels, x.device())?, 1)?;
+    // The gradient of `index_select` takes the indexes one at a time, even on a GPU.
+    with_backward(x, &read.reshape((channels, cells, down, across, rows))?, move |dy| {
+        let slopes = dy.reshape((channels, (), rows))?.index_select(&Tensor::new(&readers[..], dy.device())?, 1)?;
+        slopes.reshape((channels, most_readers, ()))?.sum(1)?.reshape((channels, height, width, rows)).map(Some)
+    })
 }
 
 /// The maximum along an axis, whose gradient goes to the first of equal maxima.

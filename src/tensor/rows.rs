@@ -2,11 +2,12 @@
 
 use super::Input;
 use super::buffer::Buffer;
+use super::device::together;
 use super::function::concatenate;
 use super::kernels::add_to;
 use super::kernels::panel::{Column, PANEL, total};
 use crate::diagnostic::Result;
-use candle_core::{Device, Tensor};
+use candle_core::Tensor;
 use std::ops::Range;
 
 /// How a few values fill many rows: each in turn stands in `run` rows, round and round.
@@ -23,7 +24,7 @@ impl Spread {
     }
 
     pub fn apply(self, values: &Tensor) -> Result<Tensor> {
-        let rows = Tensor::from_iter(self.positions(values.dim(0)?), &Device::Cpu)?;
+        let rows = Tensor::from_iter(self.positions(values.dim(0)?), values.device())?;
         Ok(values.contiguous()?.index_select(&rows, 0)?)
     }
 }
@@ -73,7 +74,7 @@ impl Rows {
             start += values.elem_count();
         }
         let shape = concatenate(firsts)?.dims()[1..].to_vec();
-        Ok(Rows { numbers: Tensor::cat(&numbers, 0)?, layout: Layout { count, shape, parts } })
+        Ok(Rows { numbers: Tensor::cat(&together(numbers)?, 0)?, layout: Layout { count, shape, parts } })
     }
 
     pub fn into_tensor(self) -> Result<Tensor> {

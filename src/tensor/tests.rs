@@ -5,6 +5,8 @@ use crate::diagnostic::Span;
 use candle_core::Var;
 use std::sync::Arc;
 
+const PLAIN: Kernels = if cfg!(feature = "cuda") { Kernels::Cuda } else { Kernels::Plain };
+
 fn random(stream: Stream, shape: &[usize]) -> Vec<f32> {
     (0..shape.iter().product::<usize>() as u64).map(|at| stream.normal(at) as f32).collect()
 }
@@ -53,12 +55,15 @@ impl Case {
         let x = Var::from_vec(self.x.clone(), &self.shape[..], &Device::Cpu).unwrap();
         let y = self.network.forward(vec![Input::Tensor(x.as_tensor().clone())], training(kernels)).unwrap();
         let gradients = loss(&y).backward().unwrap();
-        let of_parameters = self.parameters.all().into_iter().map(|each| std::mem::take(&mut *each.gradient()).numbers);
+        let of_parameters = self.parameters.all().into_iter().map(|each| {
+            let (resident, whole) = (each.resident_gradient().unwrap(), std::mem::take(&mut *each.gradient()));
+            resident.map_or(whole.numbers, |own| buffer::on_host(&own).unwrap())
+        });
         [values(&y), values(gradients.get(&x).unwrap())].into_iter().chain(of_parameters).collect()
     }
 
     fn assert_forms_agree(&self, what: &str) {
-        for (at, (fused, plain)) in self.run(Kernels::Fused).iter().zip(self.run(Kernels::Plain)).enumerate() {
+        for (at, (fused, plain)) in self.run(Kernels::Fused).iter().zip(self.run(PLAIN)).enumerate() {
             assert_close(fused, &plain, 2e-5, &format!("{what}, result {at}"));
         }
     }
@@ -70,7 +75,7 @@ impl Case {
 }
 
 fn in_both_forms<T: Clone>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (T, Kernels)> {
-    items.into_iter().flat_map(|item| [(item.clone(), Kernels::Fused), (item, Kernels::Plain)])
+    items.into_iter().flat_map(|item| [(item.clone(), Kernels::Fused), (item, PLAIN)])
 }
 
 /// Checks a gradient by central differences. Where a corner lies within the step, it lies between the two slopes.
@@ -225,7 +230,9 @@ fn every_functions_gradient_matches_finite_differences() {
     let named = unary.iter().chain(&binary).map(|&(name, arity)| (Function::named(name, arity).unwrap(), arity));
     let others =
         [(Function::Power(2.5f32.to_bits()), 1), (Function::Power(0), 1), (Function::Row(1), 1), (Function::Stack, 2)];
-    for ((function, arity), kernels) in in_both_forms(named.chain(others)) {
+    for ((function, arity), kernels) in
+        named.chain(others).flat_map(|own| [(own, Kernels::Fused), (own, Kernels::Plain)])
+    {
         let start: Vec<f32> = random(Stream::new(3), &[arity, 2, 3]).iter().map(|x| x.abs() + 0.5).collect();
         let run = |x: &Tensor| {
             loss(&function.apply((0..arity).map(|at| x.get(at).unwrap()).collect(), training(kernels)).unwrap())
@@ -255,14 +262,55 @@ fn the_fused_optimisers_agree_with_candles() {
         adam.backward_step(&objective(&plain_adam)).unwrap();
         sgd.backward_step(&objective(&plain_sgd)).unwrap();
         [&by_adam, &by_sgd].iter().for_each(|each| drop(objective(&each.tensor(true).unwrap()).backward().unwrap()));
-        fused.step(&parameters, |group| {
-            Some(if group == "adam" {
-                Method::Adam { rate: 0.05, decay: 0.1 }
-            } else {
-                Method::Sgd { rate: 0.05, momentum: 0. }
+        fused
+            .step(&parameters, |group| {
+                Some(if group == "adam" {
+                    Method::Adam { rate: 0.05, decay: 0.1 }
+                } else {
+                    Method::Sgd { rate: 0.05, momentum: 0. }
+                })
             })
-        });
+            .unwrap();
     }
     assert_close(&by_adam.values().numbers, &values(&plain_adam), 1e-5, "adam");
     assert_close(&by_sgd.values().numbers, &values(&plain_sgd), 1e-5, "sgd");
+}
+
+#[test]
+fn weights_on_a_device_train_as_the_fused_optimisers_train_them() {
+    let methods = [
+        Method::Adam { rate: 0.05, decay: 0.1 },
+        Method::Sgd { rate: 0.05, momentum: 0.9 },
+        Method::Adagrad { rate: 0.05 },
+        Method::RmsProp { rate: 0.05 },
+        Method::Ftrl { rate: 0.05 },
+    ];
+    for method in methods {
+        let trained = |is_resident: bool| {
+            let (parameters, mut optimizers) = (Parameters::new(Stream::new(4), []), Optimizers::default());
+            let weights = parameters.dense("w", "w", &[5, 10], Stream::normal).unwrap();
+            // Each step has two uses, which are on the device, on the host, or one on each.
+            for (step, uses) in
+                [[true; 2], [true; 2], [true, false], [false; 2], [true; 2], [true; 2]].iter().enumerate()
+            {
+                for (shard, &is_there) in uses.iter().enumerate() {
+                    let x = if is_resident && is_there {
+                        weights.on(PLAIN.device().unwrap(), true)
+                    } else {
+                        weights.tensor(true)
+                    };
+                    let objective = loss(&x.unwrap().sqr().unwrap().to_device(&Device::Cpu).unwrap());
+                    parameter::in_shard(shard, || objective.backward().unwrap());
+                }
+                clip(&parameters, 4. + step as f64).unwrap();
+                optimizers.step(&parameters, |_| Some(method)).unwrap();
+                if step == 4 {
+                    optimizers =
+                        serde_json::from_value(serde_json::to_value(optimizers.fetched().unwrap()).unwrap()).unwrap();
+                }
+            }
+            parameters.kept().remove(0).numbers
+        };
+        assert_close(&trained(true), &trained(false), 1e-5, &format!("{method:?}"));
+    }
 }

@@ -191,20 +191,25 @@ fn unary(name: Symbol, x: Number) -> Result<Number> {
     })
 }
 
+/// The commonest functions, where they are simple.
+#[inline(always)]
+pub fn on_integers(name: Symbol, a: i64, b: i64) -> Option<i64> {
+    match name {
+        Symbol::PLUS => a.checked_add(b),
+        Symbol::MINUS => a.checked_sub(b),
+        Symbol::TIMES => a.checked_mul(b),
+        Symbol::FLOOR_DIVIDE if b > 0 => Some(a.div_euclid(b)),
+        Symbol::MOD if b > 0 => Some(a.rem_euclid(b)),
+        _ => None,
+    }
+}
+
 #[inline]
 fn binary(name: Symbol, x: Number, y: Number) -> Result<Number> {
-    if let (&Number::Int(a), &Number::Int(b)) = (&x, &y) {
-        let result = match name {
-            Symbol::PLUS => a.checked_add(b),
-            Symbol::MINUS => a.checked_sub(b),
-            Symbol::TIMES => a.checked_mul(b),
-            Symbol::FLOOR_DIVIDE if b > 0 => Some(a.div_euclid(b)),
-            Symbol::MOD if b > 0 => Some(a.rem_euclid(b)),
-            _ => None,
-        };
-        if let Some(result) = result {
-            return Ok(Number::Int(result));
-        }
+    if let (&Number::Int(a), &Number::Int(b)) = (&x, &y)
+        && let Some(result) = on_integers(name, a, b)
+    {
+        return Ok(Number::Int(result));
     }
     general_binary(name, x, y)
 }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 #[derive(Default)]
 pub struct Heap {
-    cells: Vec<Term>,
+    pub(super) cells: Vec<Term>,
     /// The variables of the running clauses. A stored pattern is read against a `base` in here.
     pub slots: Vec<Term>,
     /// What to undo: the address of a cell, or of a slot if `SLOT_ENTRY` is set.
@@ -126,6 +126,11 @@ impl Heap {
         if compound.tag() == tag::CELL { compound_at(&self.cells, compound.payload()) } else { store.cells(compound) }
     }
 
+    #[inline(always)]
+    pub(super) fn cell(&self, store: &Store, compound: Term, at: usize) -> Term {
+        if compound.tag() == tag::CELL { self.cells[compound.payload() + at] } else { store.cell(compound, at) }
+    }
+
     /// The name and arguments of a resolved atom or compound, live or stored.
     #[inline]
     pub fn callable<'a>(&'a self, store: &'a Store, term: Term) -> Option<(Symbol, &'a [Term])> {
@@ -212,12 +217,12 @@ impl Heap {
     fn unify_compounds(&mut self, store: &Store, left: Term, right: Term, depth: usize) -> Result<bool> {
         let depth = depth + usize::from(!left.is_ground() && !right.is_ground());
         self.check_path(depth)?;
-        let functor = self.cells(store, left)[0];
-        if functor != self.cells(store, right)[0] {
+        let functor = self.cell(store, left, 0);
+        if functor != self.cell(store, right, 0) {
             return Ok(false);
         }
         for at in 1..=functor.functor_arity() {
-            if !self.unify_below(store, self.cells(store, left)[at], self.cells(store, right)[at], depth)? {
+            if !self.unify_below(store, self.cell(store, left, at), self.cell(store, right, at), depth)? {
                 return Ok(false);
             }
         }
@@ -227,13 +232,27 @@ impl Heap {
     /// A quick test that is false only if a stored pattern cannot unify with a resolved value.
     #[inline(always)]
     pub fn may_match(&self, store: &Store, pattern: Term, value: Term) -> bool {
-        if pattern == value || pattern.tag() == tag::SLOT || value.is_variable() {
+        pattern.tag() == tag::SLOT || self.may_have(store, pattern, || store.cell(pattern, 0), value)
+    }
+
+    /// The same for a pattern that is no slot, given its functor.
+    #[inline(always)]
+    pub fn may_have(&self, store: &Store, pattern: Term, functor: impl FnOnce() -> Term, value: Term) -> bool {
+        if pattern == value || value.is_variable() {
             return true;
         }
-        pattern.is_compound()
-            && value.is_compound()
-            && !(pattern.is_ground() && value.is_ground())
-            && store.cells(pattern)[0] == self.cells(store, value)[0]
+        value.is_compound()
+            && (pattern.tag() == tag::OPEN || pattern.tag() == tag::GROUND && value.tag() == tag::CELL)
+            && functor() == self.cell(store, value, 0)
+    }
+
+    /// Like `Store::functor`, unless the live term is unbound.
+    #[inline(always)]
+    pub fn functor(&self, store: &Store, term: Term) -> Option<Term> {
+        match self.resolve(term) {
+            cell if cell.tag() == tag::CELL => Some(self.cells[cell.payload()]),
+            other => (!other.is_variable()).then(|| store.functor(other)),
+        }
     }
 
     /// Unifies a stored pattern, whose slots start at `base`, with a live term. It builds only what it must.
@@ -264,11 +283,11 @@ impl Heap {
             return Ok(true);
         }
         let cells = store.cells(pattern);
-        if !value.is_compound() || cells[0] != self.cells(store, value)[0] {
+        if !value.is_compound() || cells[0] != self.cell(store, value, 0) {
             return Ok(false);
         }
         for (at, &part) in cells.iter().enumerate().skip(1) {
-            let arg = self.cells(store, value)[at];
+            let arg = self.cell(store, value, at);
             let matched = match part.tag() {
                 tag::OPEN => deeper(|| self.matches_compound(store, part, base, self.resolve(arg)))?,
                 _ => self.matches(store, part, base, arg)?,

@@ -4,11 +4,13 @@ pub mod arithmetic;
 mod heap;
 mod number;
 mod order;
+mod registers;
 mod store;
 mod symbol;
 
 pub use heap::{Heap, Mark, Variables};
 pub use number::Number;
+pub use registers::{Part, Register, Registers};
 pub use store::{Store, View};
 pub use symbol::Symbol;
 

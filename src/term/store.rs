@@ -51,6 +51,17 @@ impl Store {
         flat
     }
 
+    /// Where the next compound will be.
+    pub fn end(&self) -> usize {
+        self.offset + self.cells.len()
+    }
+
+    /// Where a stored compound is. No two are adjacent.
+    #[inline]
+    pub fn address(compound: Term) -> Option<usize> {
+        compound.is_compound().then(|| compound.payload())
+    }
+
     pub fn memory(&self) -> usize {
         self.cells.len() * size_of::<Term>() + self.addresses.allocation_size()
     }
@@ -61,6 +72,15 @@ impl Store {
         match &self.base {
             Some(base) if compound.payload() < self.offset => compound_at(&base.cells, compound.payload()),
             _ => compound_at(&self.cells, compound.payload() - self.offset),
+        }
+    }
+
+    /// One of those.
+    #[inline(always)]
+    pub(super) fn cell(&self, compound: Term, at: usize) -> Term {
+        match &self.base {
+            Some(base) if compound.payload() < self.offset => base.cells[compound.payload() + at],
+            _ => self.cells[compound.payload() - self.offset + at],
         }
     }
 
@@ -169,6 +189,12 @@ impl Store {
             tag::GROUND | tag::OPEN => View::Compound(self.cells(term)[0].functor_name(), self.args(term)),
             _ => View::Variable(term.payload()),
         }
+    }
+
+    /// A word for a compound's name and arity. Any other term stands for itself.
+    #[inline(always)]
+    pub fn functor(&self, term: Term) -> Term {
+        if term.is_compound() { self.cell(term, 0) } else { term }
     }
 
     /// The arguments of a compound; none for any other term.

@@ -1,6 +1,6 @@
 //! Folders of images, the layers that work on them, and weights from files.
 
-use crate::{assert_near, options};
+use crate::{PLAIN, assert_near, options};
 use candle_core::{Device, Tensor};
 use image::{Rgb, RgbImage, Rgba, RgbaImage};
 use lgc::{Error, Kernels, Options, Program, Report, Source};
@@ -67,8 +67,8 @@ fn distorted_and_normalised_networks_train_as_their_plain_forms_do() {
         nn(n, [X], D, 0..9) :: digit(X, D).
         examples all { digit(X, ?D) :- image(I, X, D), I < 60. }
         train { on = all.  epochs = 4.  batch = 30.  optimizer = sgd(0.1). }  evaluate fit { on = all.  metrics = nll. }";
-    let [fused, plain] = [Kernels::Fused, Kernels::Plain]
-        .map(|kernels| crate::try_run(text, &options(|own| own.kernels = kernels)).unwrap());
+    let [fused, plain] =
+        [Kernels::Fused, PLAIN].map(|kernels| crate::try_run(text, &options(|own| own.kernels = kernels)).unwrap());
     let losses = &fused.trainings[0].losses;
     losses.iter().zip(&plain.trainings[0].losses).for_each(|(&own, &plain)| assert_near(own, plain, 1e-3));
     assert_near(fused.metric("fit", "nll").unwrap(), plain.metric("fit", "nll").unwrap(), 1e-3);

@@ -1,7 +1,7 @@
 //! Training through the logic.
 
-use crate::{assert_near, options, run, try_run};
-use lgc::{Kernels, Options, Program, Report, Source};
+use crate::{PLAIN, assert_near, options, run, try_run};
+use lgc::{Options, Program, Report, Source};
 
 /// Sums of two of the bundled digits, with `rest` to say what is trained and evaluated.
 fn addition(rest: &str) -> String {
@@ -45,7 +45,7 @@ fn the_seed_decides_the_result_and_the_threads_do_not() {
 #[test]
 fn plain_candle_trains_to_the_same_loss() {
     let text = addition("train { on = sums(0, 99). batch = 25. epochs = 2. optimizer = sgd(0.1, 0.9). }");
-    let plain = try_run(&text, &options(|options| options.kernels = Kernels::Plain)).unwrap();
+    let plain = try_run(&text, &options(|options| options.kernels = PLAIN)).unwrap();
     assert_near(run(&text).trainings[0].losses[1], plain.trainings[0].losses[1], 1e-5);
 }
 

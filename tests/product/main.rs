@@ -11,6 +11,7 @@ mod docs;
 mod embedding;
 mod files;
 mod formulas;
+mod frameless;
 mod fuzz;
 mod images;
 mod import;
@@ -31,9 +32,12 @@ mod tasks;
 mod theories;
 mod trees;
 
-use lgc::{Error, Options, Program, Report, Source};
+use lgc::{Error, Kernels, Options, Program, Report, Source};
 use std::path::Path;
 use std::process::{Command, Output};
+
+/// With the feature `cuda`, what is compared with the fused kernels is the GPU.
+const PLAIN: Kernels = if cfg!(feature = "cuda") { Kernels::Cuda } else { Kernels::Plain };
 
 fn try_run(text: &str, options: &Options) -> Result<Report, Error> {
     Program::load(Source::Text(text), options)?.run()

@@ -100,7 +100,7 @@ fn ctrl_c_saves_and_a_changed_run_or_a_damaged_model_is_refused() {
     let said = |arguments: &[&str]| String::from_utf8(lgc(folder, arguments).stderr).unwrap();
     assert!(
         said(&run).contains("holds an unfinished run")
-            && said(&[&run[..], &["--resume", "--seed=1"]].concat()).contains("is of another program")
+            && said(&[&run[..], &["--resume", "--seed=1"]].concat()).contains("is of another seed")
     );
     let (query, path) =
         (["query", "p.lgc", "p(3)", "--model", "out/unfinished"], folder.join("out/unfinished/model.safetensors"));

@@ -1,6 +1,6 @@
 //! Examples that share one grounding or their tensors, and rules that share their work.
 
-use crate::{assert_near, options, run, try_run};
+use crate::{PLAIN, assert_near, options, run, try_run};
 use lgc::Kernels;
 
 /// `GUARD` is a goal that looks at `X`, or one that does not.
@@ -24,7 +24,7 @@ fn examples_that_differ_only_in_names_train_as_if_each_were_grounded() {
             let chosen = options(|own| (own.kernels, own.threads) = (kernels, Some(threads)));
             try_run(&text, &chosen).unwrap().trainings.remove(0).losses
         };
-        let (shared, apart) = (losses("true", Kernels::Fused, 2), losses("ground(X-Y)", Kernels::Plain, 1));
+        let (shared, apart) = (losses("true", Kernels::Fused, 2), losses("ground(X-Y)", PLAIN, 1));
         shared.iter().zip(apart).for_each(|(&own, other)| assert_near(own, other, 1e-5));
         assert_eq!(shared, losses("true", Kernels::Fused, 1));
     }
@@ -90,7 +90,7 @@ fn a_tall_batch_trains_alike_on_any_number_of_threads() {
     let text = messages(2100, 2, 128, "full");
     let shared = figures(&text, Kernels::Fused, 3);
     assert_eq!(shared, figures(&text, Kernels::Fused, 1));
-    shared.iter().zip(figures(&text, Kernels::Plain, 1)).for_each(|(&own, other)| assert_near(own, other, 1e-4));
+    shared.iter().zip(figures(&text, PLAIN, 1)).for_each(|(&own, other)| assert_near(own, other, 1e-4));
     // The test score is the loss of the epoch that was kept, in other batches.
     assert_near(shared[6], shared[3..6].iter().copied().fold(f64::MAX, f64::min), 1e-5);
 }

@@ -60,6 +60,24 @@ fn each_run_is_the_command_with_those_values_and_a_failure_stops_nothing() {
 }
 
 #[test]
+fn runs_on_changed_data_are_not_mixed_in() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    write(
+        "p.lgc",
+        "param file = 'a.csv'.  data row(Name) { from = $file. }  0.5 :: pick(X) :- row(X).  query(pick(_)).",
+    );
+    write("a.csv", "name\nann\n");
+    write("b.csv", "name\nbob\n");
+    let run = |seeds| sweep(folder.path(), &format!("--grid file='a.csv','b.csv' --seeds {seeds}"));
+    assert_eq!([run(1).0, run(2).0], [Some(0); 2]);
+    write("a.csv", "name\ncat\n");
+    assert!(run(3).1.contains("the data have changed") && rows(folder.path()).len() == 4);
+    write("a.csv", "name\nann\n");
+    assert_eq!((run(3).0, rows(folder.path()).len()), (Some(0), 6));
+}
+
+#[test]
 fn a_sample_is_part_of_a_larger_one_and_a_vast_grid_is_refused() {
     let (folder, values) = (started(), (1..=200).map(|own| own.to_string()).collect::<Vec<_>>().join(","));
     let grid = format!("--grid rate={values} --grid epochs={values} --grid note={values}");

@@ -1,6 +1,6 @@
 //! Training on theories, and the semantics `fuzzy(Logic)`.
 
-use crate::{assert_near, options, run, try_run};
+use crate::{PLAIN, assert_near, options, run, try_run};
 use lgc::{Kernels, Options, Outcome, Program, Report, Source};
 
 fn bundled(name: &str, options: &Options) -> Report {
@@ -37,7 +37,7 @@ fn matrix_products_and_panels_give_what_plain_operations_give_whatever_the_threa
         bundled("smokers", &options.set("people", 70).set("transitive", true).set("epochs", 4))
     };
     let fused = with(Kernels::Fused, 1);
-    assert_same_losses(&fused, &with(Kernels::Plain, 1));
+    assert_same_losses(&fused, &with(PLAIN, 1));
     assert_eq!(fused.trainings[0].losses, with(Kernels::Fused, 3).trainings[0].losses);
 }
 
@@ -54,7 +54,7 @@ fn every_shape_of_contraction_equals_its_sweep() {
             "p(X) :- between(1, 9, X).  network n = [embedding(3), linear(4), tanh, linear(1)].  nn(n, [X, Y]) :: r(X, Y).
             theory t {{ {formula}. }}  train {{ on = t. epochs = 4. optimizer = sgd(1). }}"
         );
-        assert_same_losses(&run(&text), &try_run(&text, &options(|options| options.kernels = Kernels::Plain)).unwrap());
+        assert_same_losses(&run(&text), &try_run(&text, &options(|options| options.kernels = PLAIN)).unwrap());
     }
 }
 

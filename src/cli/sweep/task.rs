@@ -79,6 +79,26 @@ impl Plan {
     }
 }
 
+/// Params may choose the files, so the first run that reads some leaves their checksum for the others.
+fn claim_data(folder: &Path, program: &Program) -> Result {
+    for (origin, checksum) in program.data_checksums() {
+        let path = folder.join("runs").join(format!("{}.data", &sha256(origin.as_bytes())[..20]));
+        if !path.exists()
+            && let Err(error) = lgc::write_atomically(&path, checksum.to_string().as_bytes(), false)
+            && !path.exists()
+        {
+            return Err(error.into());
+        }
+        if read::<u32>(&path)? != checksum {
+            return Err(Failure::wrong_call(
+                "the data have changed since the sweep began",
+                "change them back, or choose another folder",
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// A lock keeps two workers from doing one run, as when a sweep is started again while its jobs still run.
 pub fn perform(folder: &Path, Order { mut run, program, working_folder, datasets, threads }: Order) -> Result {
     let (plan, path): (Plan, _) = (read(&folder.join(PLAN))?, result_path(folder, &run));
@@ -100,7 +120,9 @@ pub fn perform(folder: &Path, Order { mut run, program, working_folder, datasets
         }
         options.params.extend(run.settings.iter().skip(usize::from(plan.programs.len() > 1)).cloned());
         (options.seed, options.threads, options.datasets) = (Some(run.seed), Some(threads), datasets);
-        match Program::load(source, &options).and_then(|mut program| program.run()) {
+        let loaded = Program::load(source, &options);
+        loaded.iter().try_for_each(|program| claim_data(folder, program))?;
+        match loaded.and_then(|mut program| program.run()) {
             Ok(report) => run.record(&report),
             Err(error) => run.error = Some(error.to_string()),
         }

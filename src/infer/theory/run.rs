@@ -9,7 +9,7 @@ use crate::diagnostic::{At, Result, fault};
 use crate::infer::Planner;
 use crate::infer::fuzzy::{Algebra, Degree, Domain, Fold, Machine, Operand, Operation, State, Table, Value};
 use crate::program::{Aggregator, Declarations, aggregator, scheduled};
-use crate::tensor::{Kernels, Mode};
+use crate::tensor::Mode;
 use crate::term::Term;
 use candle_core::Tensor;
 use std::time::Instant;
@@ -137,7 +137,7 @@ impl<'a, T: Degree> Theory<'a, T> {
             reserved: 0,
             start: Instant::now(),
         };
-        lowering.machine.contracts = runtime.kernels == Kernels::Fused;
+        lowering.machine.contracts = runtime.kernels.fuses_the_rest();
         let (mut axioms, mut terms, mut truths, mut longest) = (Vec::new(), Vec::new(), Vec::new(), 0);
         for (axiom, &weight) in self.axioms.all.iter().zip(&schedule.weights) {
             lowering.names = &axiom.names;
