@@ -97,8 +97,7 @@ def epoch(job: Job, threads: int) -> float:
 
 if __name__ == "__main__":
     name, size, *device = sys.argv[1:]
-    torch.set_default_device(device[0] if device else None)
-    jobs = [JOBS[name](int(size)) for _ in range(2)]
-    torch.set_default_device(None)
+    with torch.device(device[0] if device else "cpu"):
+        jobs = [JOBS[name](int(size)) for _ in range(2)]
     best = min(epoch(job, threads) for job, threads in zip(jobs, (1, 2), strict=True))
     print(json.dumps({"seconds": best * EPOCHS.get(name, 5), "epoch": best}))

@@ -51,9 +51,7 @@ fn first_gpu() -> Result<Device> {
             cuda.disable_event_tracking();
             // Otherwise each wait for a result hands the freed memory back, and each step maps it again.
             let pool = get_mem_pool(cuda.cuda_stream().context().cu_device()).w()?;
-            if std::env::var_os("NO_POOL").is_none() {
-                set_attribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, (&raw mut kept).cast()).w()?;
-            }
+            set_attribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, (&raw mut kept).cast()).w()?;
         }
         candle_core::Result::Ok(device)
     };

@@ -107,3 +107,13 @@ fn alephs_files_become_a_crm_with_their_own_test_set() {
     );
     assert!(report.learned[0].program.contains("over(B, 3)"));
 }
+
+#[test]
+fn a_background_may_define_what_the_library_of_splits_does() {
+    let boxes =
+        |sign: &str, from: usize| (from..from + 20).map(|at| format!("{sign}(big({at})).\n")).collect::<String>();
+    let rules = ":- modeh(1, big(+box)).\n:- modeb(1, heavy(+box)).\nheavy(B) :- B >= 20.\nsplit(_, _, _, _, _) :- fail.\nshuffled(a, b, c).\n";
+    let folder = folder(&[("task.b", &[rules, &boxes("pos", 20), &boxes("neg", 0)].concat())]);
+    let report = run(&aleph(&[folder.path().join("task.b")]).unwrap().program);
+    assert_eq!((report.trainings[0].examples, report.evaluations[0].cases), (28, 12));
+}

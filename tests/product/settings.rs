@@ -48,6 +48,10 @@ fn a_fault_in_a_rule_of_a_mode_spoils_no_later_query() {
     let before = program.query("liked(7)").unwrap().queries[0].value;
     assert!(program.query("liked(foo)").is_err());
     assert_eq!(program.query("liked(7)").unwrap().queries[0].value, before);
+    let prepared = program.prepare("liked(X)", &["X"]).unwrap();
+    let first = prepared.call(&[7.into()]).unwrap();
+    assert!(prepared.call(&["foo".into()]).is_err());
+    assert_eq!(prepared.call(&[7.into()]).unwrap(), first);
 }
 
 #[test]
