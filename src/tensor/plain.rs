@@ -139,6 +139,9 @@ pub fn first_maximum(x: &Tensor, axis: usize) -> Result<Tensor> {
     let mut shape = vec![1; x.rank()];
     shape[axis] = x.dim(axis)?;
     let positions = Tensor::arange(0, shape[axis] as u32, x.device())?.reshape(shape)?;
-    let is_first = positions.broadcast_eq(&x.detach().argmax_keepdim(axis)?)?;
+    // On a GPU `argmax` may give any of them, so each is ranked by its position.
+    let is_below = x.detach().broadcast_ne(&x.detach().max_keepdim(axis)?)?.to_dtype(DType::F32)?;
+    let ranks = (is_below * (2 * x.dim(axis)?) as f64)?.broadcast_add(&positions.to_dtype(DType::F32)?)?;
+    let is_first = positions.broadcast_eq(&ranks.argmin_keepdim(axis)?)?;
     Ok(is_first.where_cond(x, &x.zeros_like()?)?.sum(axis)?)
 }
