@@ -6,11 +6,25 @@ use pulp::{Simd, WithSimd};
 
 /// The most numbers that the right side may have, so that it stays in the second-level cache.
 const MOST_RIGHT: usize = 1 << 18;
+/// A left side this wide leaves it half as much room on processors without AVX-512, whose caches are smaller.
+const WIDE_LEFT: usize = 768;
 const WIDEST_VECTOR: usize = 16;
 
 impl<T> Product<'_, T> {
     pub(super) fn suits_unpacked(&self) -> bool {
-        self.right.column == 1 && self.columns >= WIDEST_VECTOR && self.inner * self.columns <= MOST_RIGHT
+        let has_small_cache = self.left.row.max(self.left.column) >= WIDE_LEFT && ARCH.dispatch(Lanes) < WIDEST_VECTOR;
+        let most = if has_small_cache { MOST_RIGHT / 2 } else { MOST_RIGHT };
+        self.right.column == 1 && self.columns >= WIDEST_VECTOR && self.inner * self.columns <= most
+    }
+}
+
+struct Lanes;
+
+impl WithSimd for Lanes {
+    type Output = usize;
+
+    fn with_simd<S: Simd>(self, _: S) -> usize {
+        S::F32_LANES
     }
 }
 
